@@ -7,13 +7,19 @@ from functools import lru_cache
 from unicodedata import normalize
 
 from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
 from hinting.text.segmentation import split_at_offsets, split_sentences
 
 Splitter = Callable[[str], tuple[str, ...]]
 _MID_SENTENCE_CAPITALIZED_WORD = re.compile(r"(?<=[a-z,] )[A-Z][a-z]*\b")
+_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?([eE][+-]?\d)?")
 
 split_sentences_cached = lru_cache(maxsize=100_000)(split_sentences)
 """For data sets, which repeat a story on many rows. In a server it would retain old requests."""
+
+
+class AmbiguousSentenceError(HintingError):
+    """The text of the target occurs more than once in the story."""
 
 
 def split_around_target(before: str, target: str, after: str) -> tuple[tuple[str, ...], int]:
@@ -38,7 +44,8 @@ def parse_text_or_list(text: str, field_name: str) -> str | tuple[str, ...]:
     except (ValueError, RecursionError):
         values = []
     if not values or not all(isinstance(value, str) and value.strip() for value in values):
-        raise HintingError(f"`{field_name}` is in brackets, but is not a JSON list of strings")
+        message = f"`{field_name}` is in brackets, but is not a JSON list of strings"
+        raise InputError(message, "invalid_list", field=field_name)
     if re.search("[\ud800-\udfff]", "".join(values)):
         raise HintingError(f"`{field_name}` contains an unpaired Unicode surrogate")
     return tuple(" ".join(value.split()) for value in values)
@@ -70,16 +77,26 @@ def find_sentence(
     matches = [index for index, text in enumerate(sentences) if _normalize_text(text) == query]
     if isinstance(target, str) and len(matches) == 1:
         return sentences, matches[0]
-    if number_match := re.fullmatch(r"(-?\d{1,9})(\.0)?", query):
-        if not 1 <= int(number_match[1]) <= len(sentences):
-            raise HintingError(f"`sentence` is {number_match[1]}; {_describe_sentences(sentences)}")
-        return sentences, int(number_match[1]) - 1
+    if _NUMBER.fullmatch(query) and float(query).is_integer():
+        if not 1 <= (number := int(float(query))) <= len(sentences):
+            raise InputError(
+                f"`sentence` is {number}; {_describe_sentences(sentences)}",
+                "sentence_out_of_range",
+                sentence_number=number,
+                sentence_count=len(sentences),
+            )
+        return sentences, number - 1
+    if not matches and not isinstance(story, str):  # A listed sentence may start with its speaker.
+        padded = (f" {_normalize_text(text)} " for text in sentences)
+        matches = [index for index, text in enumerate(padded) if f" {query} " in text]
+        if len(matches) == 1:
+            return sentences, matches[0]
     # The splitter may have segmented the target differently. Newlines mark the other boundaries.
     joined = " " + "\n".join(sentences) + " "
     haystack = joined.replace("\n", " ") if isinstance(story, str) else ""
     start = haystack.find(f" {query} ")
     if len(matches) > 1 or haystack.rfind(f" {query} ") != start:
-        raise HintingError(
+        raise AmbiguousSentenceError(
             "`sentence` occurs more than once in the story; specify its number instead"
         )
     if start < 0:
