@@ -8,10 +8,19 @@ from itertools import pairwise
 from yasbd import BoundaryDetector
 
 _CHUNK_CHARACTERS = 1000
-_MIN_WRAP_WIDTH = 40
+
+LIST_NUMBER = re.compile(r"^\(?\d{1,3}[.)]\s+(?=\S)")
+"""The number that starts an item of a numbered list."""
 
 _TERMINATOR = r"""[.!?…。！？]["'”’)\]]*"""
 _ENDS_WITH_TERMINATOR = re.compile(rf"{_TERMINATOR}$")
+_MID_SENTENCE_BREAK = re.compile(
+    r"""
+      (?:,|\b(?:an?|the|my|his|your|our|their|and|or|but|of|to|at|for|from|with|when|than))\n
+    | \w\n(?!(?:I|He|She|It|We|They)\b)\w+(?:\ \w+)?\.$   # moved near\nNew York.
+    """,
+    re.VERBOSE,
+)
 _INNER_BOUNDARY = re.compile(r"\b[a-z]{2,}[.!?] [A-Z]")
 
 # Boundaries that yasbd omits because it reads an abbreviation, an initial or a list marker.
@@ -61,21 +70,23 @@ def _unwrap_lines(text: str) -> Iterator[str]:
             is_line_unterminated and line[0].islower() and not lines[0][0].islower()
             for is_line_unterminated, line in zip(is_unterminated, lines[1:], strict=True)
         ]
-        width = max(map(len, lines))
-        is_prose = (
+        # Line wraps seldom coincide with sentence ends, so a missing period alone is no evidence.
+        is_prose = 2 * sum(is_unterminated) >= len(is_unterminated) and (
             any(is_continuation)
             or _INNER_BOUNDARY.search(paragraph)
-            or (width >= _MIN_WRAP_WIDTH and _ENDS_WITH_TERMINATOR.search(lines[-1][-8:]))
+            or _MID_SENTENCE_BREAK.search(paragraph.strip())
         )
+        width = max(map(len, lines))
         are_lines_full = all(
             len(line) + 1 + len(next_line.partition(" ")[0]) >= 0.8 * width
             for line, next_line in pairwise(lines)
         )
         is_wrapped = any(is_unterminated) and is_prose and are_lines_full
-        separators = (
-            " " if is_wrapped or is_continued else "\n" for is_continued in is_continuation
-        )
-        joined = lines[0] + "".join(map(str.__add__, separators, lines[1:]))
+        is_list = LIST_NUMBER.match(lines[0])
+        joined = lines[0]
+        for line, is_continued in zip(lines[1:], is_continuation, strict=True):
+            is_item = is_list and LIST_NUMBER.match(line)
+            joined += f" {line}" if (is_wrapped or is_continued) and not is_item else f"\n{line}"
         yield from joined.splitlines()
 
 

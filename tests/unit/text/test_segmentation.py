@@ -49,6 +49,51 @@ def test_split_sentences_ends_sentences_at_line_breaks(lines, newline):
     assert split_sentences(newline.join(lines) + newline) == lines
 
 
+@pytest.mark.parametrize("unterminated_index", range(5))
+@pytest.mark.parametrize(
+    "first_line",
+    [
+        "Noor bought a kite at the market by the river.",
+        "Noor bought a kite. It was red, with a tail.",
+    ],
+)
+def test_split_sentences_keeps_similar_lines_apart_if_one_lacks_its_period(
+    first_line, unterminated_index
+):
+    lines = [
+        first_line,
+        "She carried it up the hill behind her school.",
+        "The wind was much stronger than she expected.",
+        "Her brother had to help her hold the string.",
+        "They flew it until the sun had gone down.",
+    ]
+    lines[unterminated_index] = lines[unterminated_index].removesuffix(".")
+    expected = "\n".join(lines).replace(". ", ".\n").splitlines()
+    assert list(split_sentences("\n".join(lines))) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Noor saved money all year for a long trip to\nLisbon and the islands.",
+        "Noor saved money all year so she could visit\nNew Zealand.",
+    ],
+)
+def test_split_sentences_joins_a_line_that_wraps_before_a_name(text):
+    assert split_sentences(text) == (text.replace("\n", " "),)
+
+
+def test_split_sentences_starts_a_sentence_at_each_list_number():
+    text = "1. Kai woke. He sat\n2. He ran. He hid\n3. He fell."
+    assert split_sentences(text) == (
+        "1. Kai woke.",
+        "He sat",
+        "2. He ran.",
+        "He hid",
+        "3. He fell.",
+    )
+
+
 @pytest.mark.parametrize("width", range(20, 130, 3))
 def test_split_sentences_joins_hard_wrapped_lines(width):
     assert split_sentences(textwrap.fill(" ".join(STORY), width)) == STORY
