@@ -45,6 +45,12 @@ class DeviceConfig:
             precision = "bf16" if _has_native_bf16(device) else "fp32"
         return cls(device, precision)
 
+    @property
+    def device_name(self) -> str:
+        """The GPU's product name, or the device type, such as `cpu`. It has no device index."""
+        is_cuda = self.device.type == "cuda"
+        return torch.cuda.get_device_name(self.device) if is_cuda else self.device.type
+
     def autocast(self) -> torch.autocast:
         """Return a bf16 autocast context, which is disabled if the precision is fp32."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16")

@@ -25,6 +25,20 @@ class ModelMetadata:
         """The `HintPosition` of the training hints, or `end` if there were none."""
         return self.training.get("hint_position") or "end"
 
+    @property
+    def train_threads(self) -> int | None:
+        """The CPU thread count of the training, or None if it is unrecorded or there were several.
+
+        `training["thread_counts"]` has several values if a run was resumed with another count.
+        """
+        thread_counts = self.training.get("thread_counts", [])
+        return thread_counts[0] if len(thread_counts) == 1 else None
+
+    @property
+    def train_device(self) -> str | None:
+        """`cpu` or the GPU's name, or None if it is unrecorded. Several are joined with ` + `."""
+        return " + ".join(self.training.get("devices", [])) or None
+
     @classmethod
     def read(cls, model: str | Path) -> Self:
         """Read the metadata of `model`: a directory, a hub id or `ID@REVISION`."""

@@ -90,7 +90,12 @@ class TrainingJob:
 
         def save_epoch(directory: Path, epoch: int) -> None:
             dtype = DTYPES[self.train_config.stored_as]
-            save_model(model, directory, dtype, metadata | {"epoch": epoch})
+            progress = {
+                "epoch": epoch,
+                "thread_counts": sorted(trainer.thread_counts),
+                "devices": sorted(trainer.device_names),
+            }
+            save_model(model, directory, dtype, metadata | progress)
 
         def save_intermediate_epoch(epoch: int) -> None:
             with atomic_write(get_epoch_directory(checkpoint.directory, epoch)) as directory:

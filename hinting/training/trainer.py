@@ -71,6 +71,9 @@ class Trainer:
         self.last_step = epochs * steps_per_epoch
         self.step = 0
         self.loss_history: list[LossRecord] = []
+        self.thread_counts: set[int] = set()
+        self.device_names: set[str] = set()
+        """With `thread_counts`, every value that a step ran with, also before a resume."""
         self._pending_losses: list[Tensor] = []
         self._started_epoch_count = 0
         self._checkpoint = checkpoint
@@ -119,6 +122,8 @@ class Trainer:
         self._started_epoch_count += 1
         if completed_steps >= self.steps_per_epoch:
             return
+        self.thread_counts.add(torch.get_num_threads())
+        self.device_names.add(self.device_config.device_name)
         remaining_batches = islice(batches, completed_steps, None)
         with tqdm(
             remaining_batches,
@@ -197,6 +202,8 @@ class Trainer:
         return {
             "step": self.step,
             "curve": list(map(tuple, self.loss_history)),
+            "thread_counts": sorted(self.thread_counts),
+            "device_names": sorted(self.device_names),
             "pending_losses": self._pending_losses,
             "model": self._hf_model.state_dict(),
             "optimizer": self._step_fn.optimizer.state_dict(),
@@ -206,6 +213,8 @@ class Trainer:
     def _load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
         self.loss_history = [LossRecord(*record) for record in state["curve"]]
+        self.thread_counts = set(state["thread_counts"])
+        self.device_names = set(state["device_names"])
         self._pending_losses = [
             loss.to(self.device_config.device) for loss in state["pending_losses"]
         ]

@@ -22,6 +22,8 @@ from hinting.core.errors import HintingError
 from hinting.core.paths import Run
 from hinting.data.parquet import write_examples
 from hinting.modeling.config import ModelConfig
+from hinting.modeling.device import DeviceConfig
+from hinting.modeling.metadata import ModelMetadata
 from hinting.training import job as job_module
 from hinting.training.config import TrainConfig
 from hinting.training.trainer import Trainer
@@ -139,6 +141,45 @@ def test_training_resumes_to_identical_outputs_after_crash(
     assert read_outputs(directory) == read_outputs(uninterrupted_run)
     assert Path("directory/epoch-2/model.safetensors") in read_outputs(directory)
     assert [*directory.glob(".checkpoints/*"), *directory.glob(".*.partial")] == []
+
+
+@pytest.mark.parametrize(
+    ("interrupted_step", "thread_counts", "train_threads", "train_device"),
+    [(0, [2], 2, "second"), (3, [1, 2], None, "first + second"), (None, [1], 1, "first")],
+)
+def test_training_records_each_thread_count_and_device_that_ran_a_step(
+    job, directory, monkeypatch, interrupted_step, thread_counts, train_threads, train_device
+):
+    """If `interrupted_step` is None, the first process is interrupted after its last step."""
+    job = replace(job, recipe=replace(job.recipe, batch_size=14))
+    monkeypatch.setenv("HINTING_CHECKPOINT_SECONDS", "0")
+    training_step = Trainer.training_step
+
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    def run_step(trainer, batch):
+        return (interrupt if trainer.step == interrupted_step else training_step)(trainer, batch)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(torch, "get_num_threads", lambda: 1)
+        patch.setattr(DeviceConfig, "device_name", "first")
+        patch.setattr(Trainer, "training_step", run_step)
+        patch.setattr(job_module, "write_text", interrupt)
+        job(**PATHS)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    monkeypatch.setattr(DeviceConfig, "device_name", "second")
+    job(**PATHS)
+
+    metadata = ModelMetadata.read("directory")
+    assert metadata.training["thread_counts"] == thread_counts
+    assert (metadata.train_threads, metadata.train_device) == (train_threads, train_device)
+
+
+def test_device_name_has_no_index(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "NVIDIA L4")
+    assert DeviceConfig(torch.device("cuda:1"), "bf16").device_name == "NVIDIA L4"
+    assert DeviceConfig(torch.device("cpu:0"), "fp32").device_name == "cpu"
 
 
 @pytest.mark.parametrize("corruption", ["truncation", "bit flip"])
