@@ -6,7 +6,7 @@ from hinting.core.fileio import atomic_write
 from hinting.core.params import ParamsFile
 from hinting.core.paths import VerifierPaths
 from hinting.modeling.device import configure_runtime
-from hinting.modeling.pretrained import resolve_revision
+from hinting.modeling.model_reference import resolve_revision
 from hinting.verification.config import VerifierConfig
 from hinting.verification.datasets import load_training_sets
 from hinting.verification.pair_encoder import PairEncoder

@@ -12,7 +12,7 @@ from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.datatypes import Example
 from hinting.modeling.checkpoint import CheckpointManager, list_source_files
 from hinting.modeling.device import handle_out_of_memory, log_device
-from hinting.modeling.pretrained import resolve_revision
+from hinting.modeling.model_reference import resolve_revision
 
 
 class AlignmentJob:

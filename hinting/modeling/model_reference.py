@@ -1,7 +1,10 @@
 """Model names: a directory, a hub ID or `ID@REVISION`. This module does not import torch."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
+
+from hinting.core.errors import HintingError
 
 
 class ModelReference(NamedTuple):
@@ -15,3 +18,24 @@ def parse_model_reference(name: str) -> ModelReference:
     """Split `name` at `@`, unless it is an existing directory. The default revision is `main`."""
     source, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
     return ModelReference(source, revision or "main")
+
+
+def resolve_revision(name: str) -> str:
+    """Return `ID@COMMIT` for a hub model. A directory or an `ID@COMMIT` is returned unchanged.
+
+    If the hub is unreachable, the commit is the one in the local cache.
+    """
+    source, revision = parse_model_reference(name)
+    if Path(name).is_dir() or re.fullmatch("[0-9a-f]{40}", revision):
+        return name
+    from huggingface_hub import hf_hub_download
+
+    try:
+        config_path = hf_hub_download(source, "config.json", revision=revision)
+    except Exception as error:  # The hub's errors share no narrower class.
+        cause = str(error).strip().partition("\n")[0]
+        raise HintingError(
+            f"cannot load the model {name}: it is neither a directory nor an accessible hub model "
+            f"({type(error).__name__}: {cause})"
+        ) from error
+    return f"{source}@{Path(config_path).parent.name}"

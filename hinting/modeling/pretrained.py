@@ -4,7 +4,6 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from string import ascii_lowercase
 from typing import Any
 
@@ -13,10 +12,9 @@ import transformers
 from torch import nn
 from transformers import AddedToken, AutoConfig, AutoTokenizer
 from transformers.activations import NewGELUActivation
-from transformers.utils.hub import cached_file
 
 from hinting.core.errors import HintingError
-from hinting.modeling.model_reference import parse_model_reference
+from hinting.modeling.model_reference import parse_model_reference, resolve_revision
 
 # The classes that the Auto* factories select at run time have no useful common static type.
 HfModel = Any
@@ -96,15 +94,6 @@ def create_meta_model(name: str) -> HfModel:
         return _get_auto_class(config).from_config(config)
 
 
-def resolve_revision(name: str) -> str:
-    """Return `ID@COMMIT` for a hub model, or `name` unchanged for a directory."""
-    if Path(name).is_dir():
-        return name
-    source, revision = parse_model_reference(name)
-    snapshot = Path(str(cached_file(source, "config.json", revision=revision))).parent
-    return f"{source}@{snapshot.name}"
-
-
 def swap_modules(
     hf_model: nn.Module, module_type: type, create_replacement: Callable[[Any], nn.Module]
 ) -> None:
@@ -168,6 +157,8 @@ def _validate_tokenizer(tokenizer: Tokenizer, embedding_count: int, requires_eos
 def _translate_load_errors(description: str) -> Iterator[None]:
     try:
         yield
+    except HintingError:
+        raise
     except Exception as error:  # transformers, tokenizers and the hub share no narrower class.
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise HintingError(f"cannot load {description}: {cause}") from error

@@ -14,7 +14,8 @@ from hinting.core.errors import HintingError
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.language_model import LanguageModel
 from hinting.modeling.metadata import ModelMetadata
-from hinting.modeling.pretrained import add_special_tokens, load_pretrained, resolve_revision
+from hinting.modeling.model_reference import resolve_revision
+from hinting.modeling.pretrained import add_special_tokens, load_pretrained
 
 
 def initialize_language_model(

@@ -92,7 +92,9 @@ def test_load_pretrained_disables_hub_kernels(tiny_models, monkeypatch):
 def test_load_pretrained_never_requests_a_safetensors_conversion(tiny_models, monkeypatch):
     """The mocked hub has a configuration and no safetensors."""
     config, conversions = transformers.AutoConfig.from_pretrained(tiny_models / "gpt2"), []
-    monkeypatch.setattr(pretrained, "cached_file", lambda *_, **__: f"{'a' * 40}/config.json")
+    monkeypatch.setattr(
+        "huggingface_hub.hf_hub_download", lambda *_, **__: f"{'a' * 40}/config.json"
+    )
     monkeypatch.setattr(pretrained.AutoConfig, "from_pretrained", lambda *_, **__: config)
     for module in ("transformers.modeling_utils", "transformers.utils.peft_utils"):
         monkeypatch.setattr(f"{module}.cached_file", lambda *_, **__: None)
