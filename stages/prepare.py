@@ -2,12 +2,16 @@
 
 from pathlib import Path
 
+from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
+from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY
+from hinting.data.attribution import get_attribution
 from hinting.data.prepared import (
+    check_nonempty,
     is_unused,
     select_showcase,
     write_placeholders,
-    write_prepared_data,
+    write_splits,
 )
 from hinting.data.registry import TASK_COMPONENTS, load_reader
 from hinting.data.splits import AssertionSplitConfig, split_train_validation_test
@@ -24,7 +28,10 @@ def main(params: ParamsFile, task_name: str) -> None:
     sample = read_data(components.sample_path).records if components.sample_path else []
     showcase = select_showcase(splits, sample, config.own)
     counts = {**data.counts, "dropped_items_on_held_out_stories": leaked_count}
-    write_prepared_data(task_name, splits, showcase, [source], counts)
+    check_nonempty(task_name, splits)
+    attributions = [get_attribution(source)]
+    counts = write_splits(PREPARED_DIRECTORY / task_name, splits, showcase, attributions, counts)
+    write_json(METRICS_DIRECTORY / f"{task_name}.json", counts)
 
 
 if __name__ == "__main__":

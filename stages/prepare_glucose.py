@@ -3,10 +3,12 @@
 import logging
 from pathlib import Path
 
+from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
-from hinting.core.paths import SAMPLE_DIRECTORY
+from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY, SAMPLE_DIRECTORY
+from hinting.data.attribution import get_attribution
 from hinting.data.glucose import read_glucose
-from hinting.data.prepared import is_unused, write_placeholders, write_prepared_data
+from hinting.data.prepared import check_nonempty, is_unused, write_placeholders, write_splits
 from hinting.data.splits import GlucoseSplitConfig, split_by_story
 from stages import run_stage
 
@@ -24,14 +26,18 @@ def main(params: ParamsFile) -> None:
         logger.warning("skipped %s", message)
     splits, leaked_count = split_by_story(rules.records, test.records, config.validation_share)
     counts = {
+        **{name: rules.counts[name] for name in ("read_rows", "dropped_rows", "skipped_rows")},
         "rules": rules.counts["rules"],
         "stories": rules.counts["stories"],
         "dropped_below_min_quality": rules.counts["below_min_quality"],
-        "dropped_unusable": rules.counts["unusable"] + test.counts["unusable"],
+        "dropped_unusable": len(rules.skipped) + len(test.skipped),
         "dropped_rules_on_test_stories": leaked_count,
     }
     sample = read_glucose(SAMPLE_DIRECTORY / "glucose_test.csv").records
-    write_prepared_data("glucose", splits, sample, [source], counts)
+    check_nonempty("glucose", splits)
+    attributions = [get_attribution(source)]
+    counts = write_splits(PREPARED_DIRECTORY / "glucose", splits, sample, attributions, counts)
+    write_json(METRICS_DIRECTORY / "glucose.json", counts)
 
 
 if __name__ == "__main__":

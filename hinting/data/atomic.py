@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from hinting.data.rows import Row
+from hinting.data.rows import Row, clean_text
 from hinting.data.tabular import ReadResult, iter_text_files
 from hinting.tasks.paracomet import TEMPLATES
 
@@ -31,8 +31,9 @@ def read_atomic(path: Path) -> ReadResult[AtomicEvent]:
     events: dict[str, dict[str, dict[str, str]]] = defaultdict(
         lambda: {relation: {} for relation in TEMPLATES}
     )
-    for file in iter_text_files(path, ".csv", ".tsv"):
+    for file in iter_text_files(path):
         for row in file.iter_rows("event", *map(str.lower, TEMPLATES)):
+            read_result.counts["read_rows"] += 1
             for relation, unique_inferences in events[row["event"]].items():
                 for inference in _parse_inferences(row, relation):
                     key = normalize_inference(inference)
@@ -43,16 +44,9 @@ def read_atomic(path: Path) -> ReadResult[AtomicEvent]:
                     else:
                         read_result.counts["inferences"] += 1
                         unique_inferences[key] = inference.rstrip(". ")
-    read_result.records = [
-        AtomicEvent(
-            text,
-            {
-                relation: tuple(unique_inferences.values())
-                for relation, unique_inferences in relations.items()
-            },
-        )
-        for text, relations in events.items()
-    ]
+    for text, relations in events.items():
+        inferences = {relation: tuple(unique.values()) for relation, unique in relations.items()}
+        read_result.records.append(AtomicEvent(text, inferences))
     read_result.counts["events"] = len(events)
     return read_result.require_records(path, "ATOMIC events")
 
@@ -66,4 +60,4 @@ def _parse_inferences(row: Row, relation: str) -> list[str]:
         inferences = None
     if not isinstance(inferences, list):
         raise row.make_error(f"`{relation}` is not a JSON list of strings: {cell[:60]}")
-    return [" ".join(inference.split()) for inference in inferences]
+    return [" ".join(clean_text(inference).split()) for inference in inferences]

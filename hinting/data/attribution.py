@@ -7,6 +7,7 @@ from hinting.core.markdown import format_code_span
 from hinting.core.paths import RAW_DIRECTORY, SAMPLE_DIRECTORY
 
 UNKNOWN_LICENSE = "unknown"
+_UNKNOWN_TERMS = "its licence is not recorded (anything made from GLUCOSE is non-commercial)"
 
 
 class Attribution(NamedTuple):
@@ -28,29 +29,17 @@ _ATTRIBUTIONS = {
 }
 
 
-def get_attribution(path: Path) -> Attribution:
-    """Return the source and license of the data at `path`, relative to the project root."""
-    name = format_code_span(path.name)
-    if path.is_relative_to(SAMPLE_DIRECTORY):
-        return Attribution(
-            f"{name}, a small model-written sample that only shows the machinery", None
-        )
-    for source, attribution in _ATTRIBUTIONS.items():
-        if path.as_posix().startswith((RAW_DIRECTORY / source).as_posix()):
-            return attribution
-    return Attribution(
-        f"{name}, the trainer's own file, whose licence is not recorded "
-        "(anything made from GLUCOSE is for non-commercial use only)",
-        UNKNOWN_LICENSE,
-    )
-
-
-def build_attribution(
-    name: str, path: Path, credit: str | None, license: str | None
+def get_attribution(
+    path: Path, name: str | None = None, credit: str | None = None, license: str | None = None
 ) -> Attribution:
-    """Return the attribution of the entry `name` of `datasets`, whose data is at `path`."""
+    """Return the source and license of the data at `path`, or of the entry `name` of `datasets`."""
     if path.is_relative_to(SAMPLE_DIRECTORY):
-        return get_attribution(path)
-    source = format_code_span(name) + (f" ({format_code_span(credit)})" if credit else "")
-    terms = f"licence {format_code_span(license)}" if license else "its licence is not recorded"
-    return Attribution(f"{source}: {terms}", license or UNKNOWN_LICENSE)
+        description = "a small model-written sample that only shows the machinery"
+        return Attribution(f"{format_code_span(path.name)}, {description}", None)
+    for source, attribution in _ATTRIBUTIONS.items():
+        if not license and path.as_posix().startswith((RAW_DIRECTORY / source).as_posix()):
+            return attribution
+    authors = f" ({format_code_span(credit)})" if credit else ""
+    terms = f"licence {format_code_span(license)}" if license else _UNKNOWN_TERMS
+    text = f"{format_code_span(name or path.name)}{authors}: {terms}"
+    return Attribution(text, license or UNKNOWN_LICENSE)

@@ -34,16 +34,15 @@ class DatasetSource(BaseConfig):
 
     Attributes:
         path: A file, a directory, or a hub data set as `ID@COMMIT`.
-        files: The file of each split in the directory `path`. Without it, a directory is loaded
-            through the `datasets` library.
-        subset: The configuration name that `datasets.load_dataset` takes.
-        splits: The `datasets` split to use as each of ours.
+        files: The file of each split in the directory `path`.
+        subset: The configuration of a hub data set, or a subdirectory of `path`.
+        splits: The data set's own split to use as each of ours.
         relation: The relation of every row, for data without such a column.
         split: The split of every row, such as `test` for a file that is only tested on.
         credit: The data's authors, for model cards.
         own: Whether the report, which goes into git, may quote the data.
-        validation_share: Overrides `assertions.validation_share`.
-        test_share: Overrides `assertions.test_share`.
+        skip_ambiguous: Whether to skip a row whose `sentence` occurs twice in its story.
+        validation_share, test_share: Override those in the `assertions` section.
     """
 
     path: str
@@ -56,6 +55,7 @@ class DatasetSource(BaseConfig):
     license: str | None = None
     credit: str | None = None
     own: bool = False
+    skip_ambiguous: bool = False
     validation_share: float | None = field(default=None, metadata={"gt": 0, "lt": 1})
     test_share: float | None = field(default=None, metadata={"gt": 0, "lt": 1})
 
@@ -69,8 +69,8 @@ class DatasetSource(BaseConfig):
                 raise ValueError(f"files: {name} must be inside `path`, and relative to it")
 
     @property
-    def uses_datasets_library(self) -> bool:
-        return not self.files and not Path(self.path).is_file()
+    def is_on_hub(self) -> bool:
+        return bool(_HUB_REFERENCE.fullmatch(self.path)) and not Path(self.path).exists()
 
     def get_split_config(self, default: AssertionSplitConfig) -> AssertionSplitConfig:
         return AssertionSplitConfig(
@@ -82,10 +82,10 @@ class DatasetSource(BaseConfig):
         for path in (Path(self.path, name) for name in self.files.values()):
             if not path.exists():
                 raise ValueError(f"files: {path} does not exist")
-        if not (Path(self.path).exists() or _HUB_REFERENCE.fullmatch(self.path)):
+        if not (Path(self.path).exists() or self.is_on_hub):
             raise ValueError(
                 f"path: {self.path} does not exist, and is not a hub data set as ID@COMMIT "
                 "with the 40 digits of the commit"
             )
-        if (self.subset or self.splits) and not self.uses_datasets_library:
+        if (self.subset or self.splits) and (self.files or Path(self.path).is_file()):
             raise ValueError("`subset` and `splits` need a hub data set or a directory, not files")

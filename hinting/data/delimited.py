@@ -28,11 +28,22 @@ def iter_lines(text: str) -> Iterator[str]:
     return (match[0] for match in _LINE.finditer(text))
 
 
-def find_header(text: str, required: Sequence[str]) -> Header | None:
-    """Return the first of the leading lines that has all `required` column names, or None."""
-    return next(
-        (header for header in _iter_headers(text) if set(required) <= set(header.columns)), None
-    )
+def find_header(text: str, required: Sequence[str]) -> Header:
+    """Return the first of the leading lines with the most `required` column names."""
+    headers = []
+    for line_number, line in enumerate(islice(iter_lines(text or "\n"), _HEADER_SEARCH_LINES), 1):
+        delimiter = max(_DELIMITERS, key=line.count)
+        reader = csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)
+        headers.append(Header(line_number, delimiter, normalize_names(next(reader))))
+    return max(headers, key=lambda header: len(set(required).intersection(header.columns)))
+
+
+def check_columns(file_name: str, columns: Sequence[str], required: Sequence[str]) -> None:
+    """Raise `HintingError` if `columns` lacks a `required` name, or repeats a name."""
+    if missing := [name for name in required if name not in columns]:
+        raise HintingError(f"{file_name}: the header row has no column {', '.join(missing)}")
+    if repeated := [name for name in columns if name and columns.count(name) > 1]:
+        raise HintingError(f"{file_name}: the header row has column {repeated[0]} twice")
 
 
 def parse_table(
@@ -48,9 +59,9 @@ def parse_table(
     """
     header = _require_header(file_name, text, required)
     columns = header.columns
-    min_width = 1 + max(map(columns.index, required))
+    min_width = 1 + max(map(columns.index, required), default=0)
     # Leading unnamed columns are an index, as pandas and R write it.
-    first_named_index = next(index for index, name in enumerate(columns) if name)
+    first_named_index = next((index for index, name in enumerate(columns) if name), 0)
     unnamed_indices = [
         index for index, name in enumerate(columns) if not name and index > first_named_index
     ]
@@ -86,22 +97,9 @@ def parse_table(
         yield row
 
 
-def _iter_headers(text: str) -> Iterator[Header]:
-    """Parse each leading line as a candidate header, with its most frequent delimiter."""
-    for line_number, line in enumerate(islice(iter_lines(text), _HEADER_SEARCH_LINES), 1):
-        delimiter = max(_DELIMITERS, key=line.count)
-        reader = csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True)
-        yield Header(line_number, delimiter, normalize_names(next(reader)))
-
-
 def _require_header(file_name: str, text: str, required: Sequence[str]) -> Header:
-    if (header := find_header(text, required)) is None:
-        column_sets = [set(candidate.columns) for candidate in _iter_headers(text)]
-        closest = max(
-            column_sets, key=lambda names: len(names.intersection(required)), default=set()
-        )
-        missing = ", ".join(name for name in required if name not in closest)
-        raise HintingError(f"{file_name}: the header row has no column {missing}")
+    header = find_header(text, required)
+    check_columns(file_name, header.columns, required)
     # A title or a `sep=` line is too narrow to be a data row; a wider line could be one.
     preamble = islice(iter_lines(text), header.line_number - 1)
     data_width = max(len(required), sum(map(bool, header.columns)) // 2)
@@ -111,10 +109,6 @@ def _require_header(file_name: str, text: str, required: Sequence[str]) -> Heade
                 f"{file_name}: the header is on line {header.line_number}, but line {line_number} "
                 "could be data; remove it, or move it below the header"
             )
-    if duplicate_columns := [
-        name for name in header.columns if name and header.columns.count(name) > 1
-    ]:
-        raise HintingError(f"{file_name}: the header row has column {duplicate_columns[0]} twice")
     return header
 
 

@@ -5,14 +5,13 @@ import shutil
 import tarfile
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO
 
 import pooch
 
 from hinting.core.errors import HintingError
+from hinting.core.fileio import atomic_write
 from hinting.core.paths import MANUAL_DIRECTORY
 from hinting.data.sources import GatedFiles, RemoteFile
 
@@ -50,26 +49,18 @@ def fetch_source(
             put missing files in the first.
         destination: The output directory.
     """
-    destination.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=destination.parent) as temporary_name:
-        temporary_directory, staging_directory = (
-            Path(temporary_name),
-            Path(temporary_name, "complete"),
-        )
-        staging_directory.mkdir()
+    with atomic_write(destination) as directory, TemporaryDirectory() as download_directory:
+        directory.mkdir()
         for file in files:
             if isinstance(file, GatedFiles):
-                source_paths = _require_gated_files(file, directories)
-            else:
-                path = _find_verified_file(file, directories) or _download_file(
-                    file, directories[0], temporary_directory
-                )
-                source_paths = [
-                    _extract_member(path, file.member, temporary_directory) if file.member else path
-                ]
-            for path in source_paths:
-                shutil.copyfile(path, staging_directory / path.name)
-        staging_directory.rename(destination)
+                for path in _require_gated_files(file, directories):
+                    shutil.copyfile(path, directory / path.name)
+                continue
+            path = _find_verified_file(file, directories) or _download_file(
+                file, directories[0], Path(download_directory)
+            )
+            content = _read_member(path, file.member) if file.member else path.read_bytes()
+            (directory / (file.member or path.name)).write_bytes(content)
 
 
 def find_gated_files(files: GatedFiles, directories: Sequence[Path]) -> list[Path]:
@@ -117,24 +108,16 @@ def _download_file(file: RemoteFile, manual_directory: Path, temporary_directory
     )
 
 
-def _extract_member(archive: Path, member: str, temporary_directory: Path) -> Path:
-    """Copy only the bytes of `member`, so archive paths and links cannot redirect the write."""
-    with ExitStack() as stack:
-        member_streams: Iterator[IO[bytes] | None]
-        if archive.suffix == ".zip":
-            zip_file = stack.enter_context(zipfile.ZipFile(archive))
-            member_streams = (
-                zip_file.open(name) for name in zip_file.namelist() if Path(name).name == member
-            )
-        else:
-            tar_file = stack.enter_context(tarfile.open(archive))
-            member_streams = (
-                tar_file.extractfile(entry)
-                for entry in tar_file
-                if entry.isfile() and Path(entry.name).name == member
-            )
-        if (content := next(member_streams, None)) is None:
-            raise HintingError(f"{archive} has no member {member}")
-        with content, (temporary_directory / member).open("wb") as file:
-            shutil.copyfileobj(content, file)
-    return temporary_directory / member
+def _read_member(archive: Path, member: str) -> bytes:
+    """Return the bytes of `member`. Nothing is extracted, so paths and links have no effect."""
+    if archive.suffix == ".zip":
+        with zipfile.ZipFile(archive) as zip_file:
+            for name in zip_file.namelist():
+                if Path(name).name == member:
+                    return zip_file.read(name)
+    else:
+        with tarfile.open(archive) as tar_file:
+            for entry in filter(tarfile.TarInfo.isfile, tar_file):
+                if Path(entry.name).name == member and (stream := tar_file.extractfile(entry)):
+                    return stream.read()
+    raise HintingError(f"{archive} has no member {member}")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
-from hinting.data.rows import Row
+from hinting.data.rows import Row, normalize_id
 from hinting.data.tabular import ReadResult, TextFile, iter_text_files
 from hinting.tasks.glucose import CONNECTIVES, RULE_TYPES, SEPARATOR, GlucoseTask
 from hinting.text.sentences import split_around_target
@@ -18,7 +18,9 @@ _KEY_SEPARATOR = re.compile(r"\s*\*{4,}\s*")
 _T5_START = re.compile(r"\s*#?\d+: ")
 _T5_LINE = re.compile(r"#?(\d+): ([^*\t]*)\*([^\t]+)\*([^*\t]*)\t(.+)")
 _INVALID_RULE_MESSAGE = "is not `subject >connective> object`, specific and general"
+_QUALITY_COLUMNS = ("worker_quality_rating", "worker_quality_assessment")
 _TASK = GlucoseTask()
+_LocatedExamples = Iterator[tuple[str, list[Example]]]
 
 
 def read_glucose(path: Path, min_quality: float | None = None) -> ReadResult[Example]:
@@ -31,36 +33,37 @@ def read_glucose(path: Path, min_quality: float | None = None) -> ReadResult[Exa
         path: A file, a directory or a zip archive.
         min_quality: If not None, rows with a lower worker quality rating are dropped.
     """
-    read_result = ReadResult[Example]()
+    result = ReadResult[Example]()
     id_counts: Counter[str] = Counter()
-    for file in iter_text_files(path, ".csv", ".tsv"):
-        if _T5_START.match(file.text):
-            if min_quality is not None:
-                raise HintingError(f"{file.name} has no quality ratings for glucose.min_quality")
-            located_examples = _iter_t5_examples(file, read_result)
-        else:
-            located_examples = _iter_table_examples(file, read_result, min_quality)
-        for location, example in located_examples:
-            if _TASK.parse_output(example, example.references[0]) is None:
-                read_result.record_skipped(
-                    location, f"dimension {example.relation} {_INVALID_RULE_MESSAGE}"
-                )
-                continue
-            id_counts[example.id] += 1
-            if (occurrence := id_counts[example.id]) > 1:  # Several workers answered this query.
-                example = replace(example, id=f"{example.id}__{occurrence}")
-            read_result.records.append(example)
-    read_result.counts.update(
-        items=len(read_result.records),
-        rules=sum(len(example.references) for example in read_result.records),
-        stories=len({example.story.id for example in read_result.records}),
+    for file in iter_text_files(path):
+        is_t5 = _T5_START.match(file.text)
+        if is_t5 and min_quality is not None:
+            raise HintingError(f"{file.name} has no quality ratings for glucose.min_quality")
+        rows = _iter_t5_rows(file, result) if is_t5 else _iter_table_rows(file, result, min_quality)
+        for location, examples in rows:
+            previous_count = len(result.records)
+            for example in examples:
+                if _TASK.parse_output(example, example.references[0]) is None:
+                    cause = f"dimension {example.relation} {_INVALID_RULE_MESSAGE}"
+                    result.skipped.append(f"{location}: {cause}")
+                    continue
+                id_counts[example.id] += 1
+                if (occurrence := id_counts[example.id]) > 1:  # Several workers answered the query.
+                    example = replace(example, id=f"{example.id}__{occurrence}")
+                result.records.append(example)
+            is_read = len(result.records) > previous_count
+            result.counts["read_rows" if is_read else "skipped_rows"] += 1
+    result.counts.update(
+        items=len(result.records),
+        rules=sum(len(example.references) for example in result.records),
+        stories=len({example.story.id for example in result.records}),
     )
-    return read_result.require_records(path, "GLUCOSE rules")
+    return result.require_records(path, "GLUCOSE rules")
 
 
 def get_story_id(row: Row) -> str:
     """Return the row's `story_id`, or else the story prefix of its `unique_id`."""
-    return row.get("story_id") or row["unique_id"].rpartition("__")[0]
+    return normalize_id(row.get("story_id")) or row["unique_id"].rpartition("__")[0]
 
 
 def remove_separators(story: str) -> str:
@@ -68,50 +71,40 @@ def remove_separators(story: str) -> str:
     return _KEY_SEPARATOR.sub(" ", story)
 
 
-def _build_example(
-    story: Story, index: int, dimension: str, references: tuple[str, ...]
-) -> Example:
+def _build_example(story: Story, index: int, dimension: str, *references: str) -> Example:
     return Example(f"{story.id}__{index}__{dimension}", story, index, dimension, references)
 
 
-def _iter_t5_examples(
-    file: TextFile, read_result: ReadResult[Example]
-) -> Iterator[tuple[str, Example]]:
+def _iter_t5_rows(file: TextFile, result: ReadResult[Example]) -> _LocatedExamples:
     for location, line in file.iter_lines():
         match = _T5_LINE.fullmatch(line)
         if not match or match[1] not in CONNECTIVES:
-            read_result.record_skipped(
+            result.record_skipped(
                 location, "expected `DIMENSION: story with a *target*`, a tab and a rule"
             )
             continue
         sentences, index = split_around_target(match[2], match[3], match[4])
         story = Story.from_sentences(sentences)
-        yield location, _build_example(story, index, match[1], (" ".join(match[5].split()),))
+        yield location, [_build_example(story, index, match[1], " ".join(match[5].split()))]
 
 
-def _iter_table_examples(
-    file: TextFile, read_result: ReadResult[Example], min_quality: float | None
-) -> Iterator[tuple[str, Example]]:
+def _iter_table_rows(
+    file: TextFile, result: ReadResult[Example], min_quality: float | None
+) -> _LocatedExamples:
     for row in file.iter_rows("story", "selected_sentence"):
-        answers = {
-            dimension: cells
-            for dimension in CONNECTIVES
-            if any(cells := _get_answer_cells(row, dimension))
-        }
-        if min_quality is not None and _parse_quality(row) < min_quality:
-            read_result.counts["below_min_quality"] += len(answers)
+        answers = {key: cells for key in CONNECTIVES if any(cells := _get_answer_cells(row, key))}
+        if not answers:
+            result.counts["dropped_rows"] += 1
+        elif min_quality is not None and _parse_quality(row) < min_quality:
+            result.counts.update(dropped_rows=1, below_min_quality=len(answers))
         elif _is_answer_key_row(row):
-            for dimension, cells in answers.items():
-                yield row.location, _parse_answer_key_row(row, dimension, *cells)
+            yield row.location, [_parse_answer_key_row(row, key, *answers[key]) for key in answers]
         elif located := _locate_target_sentence(row):
-            story = Story(get_story_id(row), located[0])
-            for dimension, cells in answers.items():
-                yield (
-                    row.location,
-                    _build_example(story, located[1], dimension, (SEPARATOR.join(cells),)),
-                )
+            story, index = Story(get_story_id(row), located[0]), located[1]
+            rules = {key: SEPARATOR.join(cells) for key, cells in answers.items()}
+            yield row.location, [_build_example(story, index, key, rules[key]) for key in rules]
         else:
-            read_result.record_skipped(row.location, "`selected_sentence` is not in the story")
+            result.record_skipped(row.location, "`selected_sentence` is not in the story")
 
 
 def _is_answer_key_row(row: Row) -> bool:
@@ -125,14 +118,10 @@ def _get_answer_cells(row: Row, dimension: str) -> tuple[str, ...]:
 
 
 def _parse_quality(row: Row) -> float:
-    rating = row.get("worker_quality_rating", "worker_quality_assessment")
-    try:
-        quality = float(rating)
-    except ValueError:
-        quality = math.nan
-    if math.isnan(quality):
+    if math.isnan(quality := row.get_number(*_QUALITY_COLUMNS)):
         raise row.make_error(
-            f"glucose.min_quality requires a numeric `worker_quality_rating`, got {rating!r}"
+            "glucose.min_quality requires a numeric `worker_quality_rating`, "
+            f"got {row.get(*_QUALITY_COLUMNS)!r}"
         )
     return quality
 
@@ -169,7 +158,7 @@ def _parse_answer_key_row(row: Row, dimension: str, *cells: str) -> Example:
             f"dimension {dimension} has {len(specific)} specific and {len(general)} general rules"
         )
     references = tuple(map(SEPARATOR.join, zip(specific, general, strict=True)))
-    example = _build_example(Story(story_id, sentences), index, dimension, references)
+    example = _build_example(Story(story_id, sentences), index, dimension, *references)
     if not all(_TASK.parse_output(example, reference) for reference in references):
         raise row.make_error(f"dimension {dimension} {_INVALID_RULE_MESSAGE}")
     return example

@@ -1,6 +1,7 @@
 """Grouping of rows into test items: one per distinct query, with all of its references."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from hinting.core.datatypes import Example, Story, compute_stable_hash
@@ -16,41 +17,26 @@ class ItemKey(NamedTuple):
     split: str = ""
 
 
-class ItemCollector:
-    """Accumulates references by `ItemKey`."""
+def build_items(rows: Iterable[tuple[ItemKey, tuple[str, ...], str]]) -> dict[ItemKey, Example]:
+    """Merge (key, references, source id) rows into one item per key, in order of occurrence.
 
-    def __init__(self) -> None:
-        self._references: dict[ItemKey, list[str]] = defaultdict(list)
-        self._source_ids: dict[ItemKey, list[str]] = defaultdict(list)
-
-    def add_references(
-        self, key: ItemKey, references: tuple[str, ...], source_id: str = ""
-    ) -> None:
-        """Append `references`, of the row with `source_id`, to the item for `key`."""
-        self._references[key] += references
-        self._source_ids[key].append(source_id)
-
-    def build_items(self) -> dict[ItemKey, Example]:
-        """Return the items in order of first occurrence.
-
-        An id is `FINGERPRINT__INDEX__RELATION`. Items that would share one, because their stories
-        differ only in case, spacing or punctuation, get a hash of their exact key appended.
-        """
-        fingerprints = {key: Story("", key.sentences).fingerprint for key in self._references}
-        ids = {
-            key: f"{fingerprint}__{key.sentence_index}__{key.relation}"
-            for key, fingerprint in fingerprints.items()
-        }
-        id_counts = Counter(ids.values())
-        return {
-            key: Example(
-                ids[key]
-                + (f"__{compute_stable_hash(ascii(tuple(key)))}" * (id_counts[ids[key]] > 1)),
-                Story(key.story_id or fingerprints[key], key.sentences),
-                key.sentence_index,
-                key.relation,
-                tuple(references),
-                source_ids=tuple(dict.fromkeys(filter(None, self._source_ids[key]))),
-            )
-            for key, references in self._references.items()
-        }
+    An id is `FINGERPRINT__INDEX__RELATION`. Items that would share one, because their stories
+    differ only in case, spacing or punctuation, get a hash of their exact key appended.
+    """
+    groups: dict[ItemKey, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+    for key, references, source_id in rows:
+        groups[key].append((references, source_id))
+    fingerprints = {key: Story("", key.sentences).fingerprint for key in groups}
+    ids = {key: f"{fingerprints[key]}__{key.sentence_index}__{key.relation}" for key in groups}
+    id_counts = Counter(ids.values())
+    return {
+        key: Example(
+            ids[key] + (f"__{compute_stable_hash(ascii(tuple(key)))}" * (id_counts[ids[key]] > 1)),
+            Story(key.story_id or fingerprints[key], key.sentences),
+            key.sentence_index,
+            key.relation,
+            tuple(reference for references, _ in group for reference in references),
+            source_ids=tuple(dict.fromkeys(source_id for _, source_id in group if source_id)),
+        )
+        for key, group in groups.items()
+    }

@@ -19,21 +19,17 @@ def parse_json_records(file_name: str, text: str) -> Iterator[Row]:
         location = f"{file_name}, line {line_number}"
         try:
             value, offset = decoder.raw_decode(text, match.start())
-            json.dumps(value, ensure_ascii=False).encode()
-        except UnicodeEncodeError as error:
-            raise HintingError(
-                f"{location}: the JSON contains an unpaired Unicode surrogate"
-            ) from error
         except RecursionError as error:
             raise HintingError(f"{location}: the JSON is nested too deeply") from error
         except ValueError as error:
             raise HintingError(f"{location}: not valid JSON ({error})") from error
         line_number += text.count("\n", match.start(), offset)
-        if isinstance(value, list):
-            for number, element in enumerate(value, 1):
-                yield _build_row(f"{location}, item {number}", element)
-        else:
-            yield _build_row(location, value)
+        is_array = isinstance(value, list)
+        for number, record in enumerate(value if is_array else [value], 1):
+            row = Row(f"{location}, item {number}" if is_array else location, record)
+            if not isinstance(record, dict):
+                raise row.make_error(f"expected a JSON object, got {type(record).__name__}")
+            yield row
 
 
 def _build_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -43,9 +39,3 @@ def _build_object(pairs: list[tuple[str, object]]) -> dict[str, object]:
             raise ValueError(f"the key {name!r} is repeated")
         values[name] = value
     return values
-
-
-def _build_row(location: str, value: object) -> Row:
-    if not isinstance(value, dict):
-        raise HintingError(f"{location}: expected a JSON object, got {type(value).__name__}")
-    return Row(location, value)

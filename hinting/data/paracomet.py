@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hinting.core.datatypes import Example
-from hinting.data.items import ItemCollector, ItemKey
-from hinting.data.tabular import JSON_SUFFIXES, ReadResult, iter_text_files
+from hinting.data.items import ItemKey, build_items
+from hinting.data.tabular import ReadResult, iter_text_files
 from hinting.tasks.base import MAX_STORY_SENTENCES
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.text.sentences import split_known_length
@@ -18,19 +18,16 @@ _RELATION_BY_PREFIX = {template: relation for relation, template in TEMPLATES.it
 
 def read_paracomet_gold(path: Path) -> ReadResult[Example]:
     """Read one item per story, sentence and relation, with all of its references."""
-    collector = ItemCollector()
-    for file in iter_text_files(path, *JSON_SUFFIXES):
-        for row in file.iter_json_rows():
-            if row["prefix"] not in _RELATION_BY_PREFIX:
-                raise row.make_error(
-                    f"`prefix` is {row['prefix']!r}, not one of {list(_RELATION_BY_PREFIX)}"
-                )
+    item_rows = []
+    for file in iter_text_files(path):
+        for row in file.iter_rows("story", "sentid", "prefix", "rel"):
+            relation = row.get_choice("prefix", _RELATION_BY_PREFIX)
             sentences = split_known_length(row["story"], MAX_STORY_SENTENCES)
             index = row.get_index("sentid", len(sentences))
-            key = ItemKey(sentences, index, _RELATION_BY_PREFIX[row["prefix"]])
-            collector.add_references(key, row.get_list("rel"))
-    read_result = ReadResult(list(collector.build_items().values()))
+            item_rows.append((ItemKey(sentences, index, relation), row.get_list("rel"), ""))
+    read_result = ReadResult(list(build_items(item_rows).values()))
     read_result.counts.update(
+        read_rows=len(item_rows),
         items=len(read_result.records),
         references=sum(len(item.references) for item in read_result.records),
         stories=len({item.story.id for item in read_result.records}),

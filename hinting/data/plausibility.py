@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hinting.core.errors import HintingError
-from hinting.data.tabular import JSON_SUFFIXES, iter_text_files
+from hinting.data.tabular import iter_text_files
 
 PASTA_FILES = {"train": "val_data.jsonl", "test": "te_data.jsonl"}
 _PASTA_VERSIONS = (("input.line", "answer.assertion"), ("answer.mod_line", "answer.mod_assertion"))
@@ -40,8 +40,8 @@ class LabeledStatement(NamedTuple):
 def read_pasta(path: Path) -> list[LabeledStatement]:
     """Return four statements a row: each version's state with its own story, and with the other."""
     statements = []
-    for file in iter_text_files(path, *JSON_SUFFIXES):
-        for row in file.iter_json_rows():
+    for file in iter_text_files(path):
+        for row in file.iter_rows("input.storyid"):
             for story_prefix, own_column in _PASTA_VERSIONS:
                 story = " ".join(row[f"{story_prefix}{number}"] for number in range(1, 6))
                 statements += [
@@ -56,26 +56,16 @@ def read_pasta(path: Path) -> list[LabeledStatement]:
 def read_ckbp(path: Path, split: str) -> list[LabeledStatement]:
     """Return the triples of `split`, train (CKBP's `dev`) or test, with the head as the story."""
     statements = []
-    for file in iter_text_files(path, ".csv"):
+    for file in iter_text_files(path):
         for row in file.iter_rows("head", "relation", "tail", "label", "split"):
-            for column, choices in (
-                ("relation", _CKBP_TEMPLATES),
-                ("label", ("0", "1")),
-                ("split", _CKBP_SPLITS),
-            ):
-                if row[column] not in choices:
-                    raise row.make_error(
-                        f"`{column}` is {row[column][:60]!r}; expected one of {', '.join(choices)}"
-                    )
-            if _CKBP_SPLITS[row["split"]] == split:
-                head, tail, relation = (
-                    _verbalize_event(row["head"]),
-                    _verbalize_event(row["tail"]),
-                    row["relation"],
-                )
-                statement = _CKBP_TEMPLATES[relation].format(tail)
+            template = row.get_choice("relation", _CKBP_TEMPLATES)
+            label = row.get_choice("label", {"0": False, "1": True})
+            if row.get_choice("split", _CKBP_SPLITS) == split:
+                head, tail = _verbalize_event(row["head"]), _verbalize_event(row["tail"])
                 statements.append(
-                    LabeledStatement(f"{head}.", statement, row["label"] == "1", head, relation)
+                    LabeledStatement(
+                        f"{head}.", template.format(tail), label, head, row["relation"]
+                    )
                 )
     if not statements:
         raise HintingError(f"{path} contains no {split} rows")

@@ -16,7 +16,7 @@ from hinting.core.paths import (
     METRICS_DIRECTORY,
     PREPARED_DIRECTORY,
 )
-from hinting.data.attribution import Attribution, get_attribution
+from hinting.data.attribution import Attribution
 from hinting.data.parquet import write_examples
 from hinting.data.splits import DatasetSplits
 
@@ -38,25 +38,6 @@ def write_placeholders(task_name: str, metrics_name: str) -> None:
     write_json(METRICS_DIRECTORY / f"{metrics_name}.json", {})
 
 
-def write_prepared_data(
-    task_name: str,
-    splits: DatasetSplits,
-    sample: Sequence[Example],
-    sources: Sequence[Path],
-    counts: Mapping[str, float],
-) -> None:
-    """Write the splits of a task, and `counts` and the splits' sizes to `metrics/TASK.json`.
-
-    Args:
-        sample: The examples that the report may quote. Real stories are not ours to copy.
-        sources: The data files to credit in the model card.
-    """
-    check_nonempty(task_name, splits)
-    attributions = list(map(get_attribution, sources))
-    counts = write_splits(PREPARED_DIRECTORY / task_name, splits, sample, attributions, counts)
-    write_json(METRICS_DIRECTORY / f"{task_name}.json", counts)
-
-
 def check_nonempty(task_name: str, splits: DatasetSplits) -> None:
     for name, examples in vars(splits).items():
         if not examples:
@@ -73,7 +54,7 @@ def write_splits(
 ) -> dict[str, float]:
     """Write one data set's files, and return `counts` with the sizes of the splits added.
 
-    `dataset_name` is for model cards, and defaults to the name of `output_directory`.
+    The report may quote `sample`. `dataset_name`, for model cards, defaults to the directory's.
     """
     counts = {**counts, **{f"{name}_items": len(split) for name, split in vars(splits).items()}}
     credits = {

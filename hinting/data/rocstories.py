@@ -6,6 +6,7 @@ from pathlib import Path
 from hinting.core.datatypes import Story
 from hinting.core.errors import HintingError
 from hinting.data.glucose import get_story_id, remove_separators
+from hinting.data.rows import normalize_id
 from hinting.data.tabular import ReadResult, TextFile, iter_text_files
 from hinting.tasks.base import MAX_STORY_SENTENCES
 from hinting.text.sentences import split_known_length
@@ -18,17 +19,20 @@ def read_stories(path: Path) -> ReadResult[Story]:
     """Read the stories at `path`, deduplicated by fingerprint. Story Cloze files are skipped."""
     read_result = ReadResult[Story]()
     seen_fingerprints: set[str] = set()
-    for file in iter_text_files(path, ".csv", ".tsv"):
+    for file in iter_text_files(path):
         if file.has_columns("inputstoryid"):
-            read_result.record_skipped(file.name, "it is a Story Cloze Test file, not ROCStories")
+            cause = "it is a Story Cloze Test file, not ROCStories"
+            read_result.record_skipped(
+                file.name, cause, sum(1 for _ in file.iter_rows("inputstoryid"))
+            )
             continue
         for story in _iter_stories(file):
             if (fingerprint := story.fingerprint) in seen_fingerprints:
-                read_result.counts["repeated_stories"] += 1
+                read_result.counts["dropped_rows"] += 1
             else:
                 seen_fingerprints.add(fingerprint)
                 read_result.records.append(story)
-    read_result.counts["stories"] = len(seen_fingerprints)
+    read_result.counts.update(read_rows=len(read_result.records), stories=len(seen_fingerprints))
     return read_result.require_records(path, "stories")
 
 
@@ -52,4 +56,6 @@ def _iter_stories(file: TextFile) -> Iterator[Story]:
             yield Story(get_story_id(row), split_known_length(text, MAX_STORY_SENTENCES))
     else:
         for row in file.iter_rows("storyid", *_SENTENCE_COLUMNS):
-            yield Story(row["storyid"], tuple(row[column] for column in _SENTENCE_COLUMNS))
+            yield Story(
+                normalize_id(row["storyid"]), tuple(row[name] for name in _SENTENCE_COLUMNS)
+            )

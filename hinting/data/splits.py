@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 
 import networkx as nx
@@ -57,18 +58,14 @@ class LeakageFilter:
 
 
 def split_by_story(
-    examples: Iterable[Example], test: Sequence[Example], validation_fraction: float
+    examples: Sequence[Example], test: Sequence[Example], validation_fraction: float
 ) -> tuple[DatasetSplits, int]:
     """Split `examples` by story into a training and a validation set, given the test set.
 
     Returns:
         The splits, and the number of examples dropped because their story is in `test`.
     """
-    examples, test_stories = list(examples), LeakageFilter(test)
-    leaked_stories = {
-        story for story in {example.story for example in examples} if story in test_stories
-    }
-    retained = [example for example in examples if example.story not in leaked_stories]
+    retained = exclude_stories(examples, test)
     validation, train = _hold_out_stories(retained, validation_fraction)
     return DatasetSplits(train, _merge_references(validation), test), len(examples) - len(retained)
 
@@ -110,8 +107,8 @@ def split_train_validation_test(
 
 def exclude_stories(examples: Sequence[Example], held_out: Sequence[Example]) -> list[Example]:
     """Return the `examples` whose story is not in `held_out`."""
-    stories = LeakageFilter(held_out)
-    return [example for example in examples if example.story not in stories]
+    is_held_out = cache(LeakageFilter(held_out).__contains__)  # A story has many examples.
+    return [example for example in examples if not is_held_out(example.story)]
 
 
 def _hold_out_stories(

@@ -20,7 +20,7 @@ def read_ratings(path: Path, item_ids: Collection[str]) -> ReadResult[tuple[str,
     """Read the ratings in `path`. Unrated and rejected rows are recorded as skipped.
 
     Args:
-        path: A CSV or TSV file with the columns `item`, `rating` and optionally `rater`, or
+        path: A table with the columns `item`, `rating` and optionally `rater`, or
             Mechanical Turk's `Input.item`, `Answer.rating` and `WorkerId`.
         item_ids: The ids of the study's items.
 
@@ -32,7 +32,7 @@ def read_ratings(path: Path, item_ids: Collection[str]) -> ReadResult[tuple[str,
             no row has a rating.
     """
     result = ReadResult[tuple[str, Rating]]()
-    for file in iter_text_files(path, ".csv", ".tsv"):
+    for file in iter_text_files(path):
         is_mturk = file.has_columns("workerid")
         item_column, rating_column = (
             ("input.item", "answer.rating") if is_mturk else ("item", "rating")
@@ -59,6 +59,7 @@ def read_ratings(path: Path, item_ids: Collection[str]) -> ReadResult[tuple[str,
                 if not rater and len(named_raters) > 1:
                     raise row.make_error("`rater` is empty, but the file has several raters")
                 rating = Rating(item_id, rater or default_rater, value)
+                result.counts["read_rows"] += 1
                 result.records.append((row.location, rating))
     return result.require_records(path, "ratings")
 

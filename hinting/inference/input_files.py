@@ -1,6 +1,7 @@
 """Parsing of questions from CSV, JSON Lines or Parquet files, and of PART=TEXT hints."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
@@ -9,11 +10,17 @@ from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError, add_error_context
 from hinting.data.json_records import parse_json_records
 from hinting.data.rows import Row
-from hinting.data.tabular import RECORD_SUFFIXES, iter_text_files
+from hinting.data.tabular import iter_text_files
 from hinting.inference.inputs import Question, QuestionValidator
 from hinting.text.sentences import parse_text_or_list
 
 _PIPELINE_COLUMNS = ("sentences", "index", "story_id")
+_PIPELINE_HINT_COLUMNS = ("hint_parts", "hint_texts", "hint_rewording", "hint_position")
+_HINT_KINDS = ("hint", "prefix", "keywords")
+_HINT_COLUMN = re.compile(
+    "(?P<before>.*?)(?P<kind>hint|prefix|keyword)(?:e?s(?!ubject|pecific))?(?P<after>.*)"
+)
+_NON_LETTER = re.compile("[^a-z]")
 
 
 def read_questions(path: Path, validator: QuestionValidator) -> list[Example]:
@@ -27,24 +34,16 @@ def read_questions(path: Path, validator: QuestionValidator) -> list[Example]:
         HintingError: If a row is invalid, or there are no rows.
     """
     examples = []
-    for file in iter_text_files(path, *RECORD_SUFFIXES):
+    for file in iter_text_files(path):
         columns = (
             _PIPELINE_COLUMNS if file.has_columns(*_PIPELINE_COLUMNS) else ("story", "sentence")
         )
         for row in file.iter_rows(*columns, "relation", ragged=True):
-            hint, prefix, keywords = (
-                _parse_row_parts(row, name) for name in ("hint", "prefix", "keywords")
-            )
+            _check_column_names(row, validator.task.parts)
+            hint, prefix, keywords = (_parse_row_parts(row, kind) for kind in _HINT_KINDS)
             with add_error_context(row.location):
                 words = split_keywords(keywords)
             question = Question(*_parse_row_target(row), row["relation"], hint, prefix, words)
-            parts = (part for part in validator.task.parts if part != "relation")
-            # A column named after a part could contain either a hint or a reference answer.
-            if part := next(filter(row.get, parts), None):
-                raise row.make_error(
-                    f"column `{part}` is ambiguous: rename it to `hint.{part}` if it is a hint, "
-                    "or else remove it"
-                )
             with add_error_context(row.location):
                 example = validator.build_example(question, row.location)
             row_id = row.get_raw("id").strip()
@@ -79,6 +78,32 @@ def split_keywords(texts: dict[str, str]) -> dict[str, list[str]]:
         else list(value)
         for part, text in texts.items()
     }
+
+
+def _check_column_names(row: Row, parts: Sequence[str]) -> None:
+    """Reject a non-empty column that resembles a hint, but would be ignored."""
+    parts_by_letters = {_NON_LETTER.sub("", part): part for part in parts}
+    for column in row.cells:
+        match = _HINT_COLUMN.fullmatch(_NON_LETTER.sub("", column))
+        is_bare_part = column in parts and column != "relation"
+        if not (match or is_bare_part) or row.get_raw(column).strip() in ("", "[]", "{}"):
+            continue
+        if not match:  # It could contain either a hint or a reference answer.
+            raise row.make_error(
+                f"column `{column}` is ambiguous: rename it to `hint.{column}` if it is a hint, "
+                "or else remove it"
+            )
+        if column.partition(".")[0] in _HINT_KINDS or column in _PIPELINE_HINT_COLUMNS:
+            continue
+        kind = next(kind for kind in _HINT_KINDS if kind.startswith(match["kind"]))
+        remainder = match["before"] + match["after"]
+        if part := parts_by_letters.get(remainder):
+            raise row.make_error(f"column `{column}` is not read: rename it to `{kind}.{part}`")
+        if not match["before"] and (kind == "hint" or not remainder):
+            raise row.make_error(
+                f"column `{column}` is not read: rename it to `{kind}` if it has PART=TEXT, "
+                f"or to `{kind}.PART`, where PART is one of {', '.join(parts)}"
+            )
 
 
 def _parse_row_target(row: Row) -> tuple[str | tuple[str, ...], int | str]:

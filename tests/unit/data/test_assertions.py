@@ -56,7 +56,7 @@ def test_read_assertions_reads_parquet(tmp_path):
     assert (item.story.sentences, item.references) == (tuple(SENTENCES), ("NA", "NA"))
     assert item.source_ids == ("1",)
     pd.DataFrame(rows).drop(columns="relation").to_parquet(path)
-    with pytest.raises(HintingError, match=r"a\.parquet has no column relation"):
+    with pytest.raises(HintingError, match=r"a\.parquet: .* has no column relation"):
         read_assertions(path)
     path.write_text("story,sentence")
     with pytest.raises(HintingError, match="not a valid Parquet file"):

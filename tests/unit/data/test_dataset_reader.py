@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from hinting.core.errors import HintingError
 from hinting.data.dataset_config import DatasetSource
-from hinting.data.dataset_reader import read_dataset
+from hinting.data.assertions import read_assertions
 from hinting.data.experiment_splits import write_experiment_splits
 from hinting.data.prepared import select_showcase, write_splits
 from hinting.data.splits import DatasetSplits
@@ -33,7 +33,7 @@ def build_dataset(*indices):
 
 def read_items(path, **options):
     values = {"path": str(path), "columns": COLUMNS, "relation": "state", **options}
-    result = read_dataset(TypeAdapter(DatasetSource).validate_python(values))
+    result = read_assertions(TypeAdapter(DatasetSource).validate_python(values))
     return {
         item.source_ids: (
             item.story.sentences,
@@ -45,13 +45,13 @@ def read_items(path, **options):
     }
 
 
-def test_read_dataset_takes_a_file_per_split(tmp_path):
-    build_table(0).assign(split="test").to_csv(tmp_path / "a.csv")
+def test_read_assertions_takes_a_file_per_split(tmp_path):
+    build_table(0).to_csv(tmp_path / "a.csv")
     build_table(1).to_parquet(tmp_path / "b.parquet")
     assert read_items(tmp_path, files={"train": "a.csv", "test": "b.parquet"}) == EXPECTED
 
 
-def test_read_dataset_takes_a_split_column_or_a_constant(tmp_path):
+def test_read_assertions_takes_a_split_column_or_a_constant(tmp_path):
     build_table(0, 1).assign(fold=["trn", "tst"]).to_json(
         path := tmp_path / "a.json", orient="records"
     )
@@ -59,33 +59,37 @@ def test_read_dataset_takes_a_split_column_or_a_constant(tmp_path):
     assert {item[-1] for item in read_items(path, split="test").values()} == {"test"}
 
 
-def test_read_dataset_loads_a_directory_in_the_hub_layout(tmp_path):
+def test_read_assertions_loads_a_directory_in_the_hub_layout(tmp_path):
     (tmp_path / "data").mkdir()
     for index, split in enumerate(("train", "test")):
         build_table(index).to_parquet(tmp_path / f"data/{split}-00000-of-00001.parquet")
     assert read_items(tmp_path) == EXPECTED
 
 
-def test_read_dataset_loads_a_saved_dataset_and_maps_its_splits(tmp_path):
+def test_read_assertions_loads_a_saved_dataset_and_maps_its_splits(tmp_path):
     datasets.DatasetDict(dev=build_dataset(0), hidden=build_dataset(1)).save_to_disk(tmp_path)
     assert read_items(tmp_path, splits={"train": "dev", "test": "hidden"}) == EXPECTED
-    with pytest.raises(HintingError, match=r"split 'hidden' .* set `splits` .* dev, hidden"):
+    with pytest.raises(HintingError, match=r"hidden/data.*, row 1: `split` is empty.* `splits`"):
         read_items(tmp_path)
 
 
-def test_read_dataset_decodes_class_labels_and_keeps_a_split_column(tmp_path):
+def test_read_assertions_decodes_class_labels_and_keeps_a_split_column(tmp_path):
     table = build_table(0, 1).assign(relation="state", split=["train", "test"])
     dataset = datasets.Dataset.from_pandas(table).class_encode_column("relation")
     dataset.save_to_disk(tmp_path)
     assert read_items(tmp_path, relation=None) == EXPECTED
 
 
-def test_read_dataset_passes_the_pinned_revision_to_the_library(monkeypatch):
+def test_read_assertions_passes_the_pinned_revision_to_the_library(monkeypatch):
     calls = []
 
     def load_dataset(name, subset, revision, **options):
         calls.append((name, subset, revision))
-        return datasets.DatasetDict(train=build_dataset(0), test=build_dataset(1))
+        tables = {"train": build_table(0), "test": build_table(1)}
+        return {
+            split: datasets.Dataset.from_pandas(table).class_encode_column("a")
+            for split, table in tables.items()
+        }
 
     monkeypatch.setattr(datasets, "load_dataset", load_dataset)
     assert read_items(f"owner/name@{'a' * 40}", subset="en") == EXPECTED
@@ -96,7 +100,7 @@ def test_read_dataset_passes_the_pinned_revision_to_the_library(monkeypatch):
     ("name", "message"),
     [("a.csv", "has no column s.1"), ("a.json", "item 1: `s.1` is missing; set columns.story")],
 )
-def test_read_dataset_names_a_missing_column(tmp_path, name, message):
+def test_read_assertions_names_a_missing_column(tmp_path, name, message):
     table = build_table(0).drop(columns="S.1")
     table.to_csv(tmp_path / "a.csv")
     table.to_json(tmp_path / "a.json", orient="records")
@@ -104,8 +108,8 @@ def test_read_dataset_names_a_missing_column(tmp_path, name, message):
         read_items(tmp_path / name)
 
 
-def test_read_dataset_reports_a_directory_without_data(tmp_path):
-    with pytest.raises(HintingError, match="`datasets` cannot load"):
+def test_read_assertions_reports_a_directory_without_data(tmp_path):
+    with pytest.raises(HintingError, match=r"has no file named \.csv"):
         read_items(tmp_path)
 
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hinting.core.errors import HintingError
-from hinting.data.tabular import RECORD_SUFFIXES, TextFile, iter_text_files
+from hinting.data.tabular import TextFile, iter_text_files
 
 EXPECTED = [("1", "cold, wet"), ("2", "NA")]
 
@@ -18,7 +18,7 @@ EXPECTED = [("1", "cold, wet"), ("2", "NA")]
 def read_records(tmp_path):
     def read_records(content, name="a.csv"):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        files = iter_text_files(tmp_path / name, *RECORD_SUFFIXES)
+        files = iter_text_files(tmp_path / name)
         return [(row["id"], row["text"]) for file in files for row in file.iter_rows("id", "text")]
 
     return read_records
@@ -101,10 +101,12 @@ def test_iter_text_files_rejects_zip_bomb(read_records):
         read_records(build_zip("0" * 20_000_000), "a.zip")
 
 
-def test_iter_text_files_rejects_directory_without_supported_files(tmp_path):
-    (tmp_path / "data.xlsx").touch()
-    with pytest.raises(HintingError, match=r"has no \.csv or \.zip file; it has data\.xlsx"):
-        list(iter_text_files(tmp_path, ".csv"))
+@pytest.mark.parametrize("name", ["b.xlsx", "b.csv.gz"])
+def test_iter_text_files_rejects_unsupported_table_in_directory(tmp_path, name):
+    (tmp_path / "a.csv").write_text("id,text\n1,x\n")
+    (tmp_path / name).touch()
+    with pytest.raises(HintingError, match=f"{name}: the .* format is not supported"):
+        list(iter_text_files(tmp_path))
 
 
 @given(
