@@ -9,7 +9,9 @@ from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
 from hinting.data.parquet import read_examples, read_rows, write_rows
 from hinting.data.system_outputs import UNHINTED_TEST, match_outputs, read_output_groups
-from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
+from hinting.evaluation.answer_extraction import extract_answer
+from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
+from hinting.evaluation.predictions import QueryGroup
 from hinting.evaluation.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.modeling.config import ModelConfig
@@ -22,7 +24,7 @@ QueryRows = list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class SystemPredictor:
-    """`model_config` is the experiment's. A prompted model takes its output length and beams."""
+    """`model_config` is the experiment's. It has a prompted model's beams and default length."""
 
     system: SystemConfig
     task: Task
@@ -34,7 +36,7 @@ class SystemPredictor:
         paths = ExperimentPaths(self.system.experiment)
         answer_queries = self._read_answers if self.system.predictions else self._generate_answers
         rows = answer_queries(paths, list(read_rows(paths.queries)))
-        write_rows(path, rows, input="string", output="string", **QUERY_COLUMNS)
+        write_rows(path, rows, **PREDICTION_COLUMNS)
 
     def _read_answers(self, paths: ExperimentPaths, queries: QueryRows) -> QueryRows:
         """Answer the unhinted test queries, and every other group of which the file has rows."""
@@ -72,6 +74,7 @@ class SystemPredictor:
                 self.model_config,
                 pretrained=system.source,
                 max_input_tokens=system.max_input_tokens,
+                max_target_tokens=system.max_target_tokens or self.model_config.max_target_tokens,
             )
             model = load_prompted_model(self.task, config, device_config)
             train = read_examples(paths.get_split_path("train")) if system.shots else []
@@ -86,4 +89,13 @@ class SystemPredictor:
             model = load_model(system.source, device_config)
             for row in queries:
                 row["hint_position"] = row["hint_position"] and metadata.hint_position
-        return list(decode_queries(model, queries, self.predict_config))
+        rows = decode_queries(model, queries, self.predict_config)
+        return list(map(_extract_row_answer, rows) if system.prompt else rows)
+
+
+def _extract_row_answer(row: dict[str, Any]) -> dict[str, Any]:
+    """Move a prompted model's unconstrained `output` to `raw_output`, and put its answer there."""
+    if row["constrained"]:
+        return row
+    answer = extract_answer(row["output"], row["input"])
+    return row | {"raw_output": row["output"], **answer._asdict()}

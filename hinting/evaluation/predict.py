@@ -5,11 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from hinting.core.fileio import atomic_write
-from hinting.data.parquet import from_row, read_rows
+from hinting.data.parquet import from_row, read_rows, write_rows
+from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
 from hinting.generation.config import DecodingConfig, PredictConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.device import (
@@ -22,6 +19,8 @@ from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.serialization import list_saved_epochs
 from hinting.modeling.task_model import TaskModel, load_model
 
+_RUN_COLUMNS = {"epoch": "int64", "train_device": "string", "train_threads": "int64"}
+
 
 @dataclass(frozen=True)
 class PredictionJob:
@@ -32,22 +31,22 @@ class PredictionJob:
         configure_runtime()
         device_config = DeviceConfig.detect(self.config.precision)
         log_device(device_config)
-        query_rows, position = list(read_rows(queries)), ModelMetadata.read(model).hint_position
+        query_rows, metadata = list(read_rows(queries)), ModelMetadata.read(model)
         for row in query_rows:  # As in the library, a hint goes where the model was trained on it.
-            row["hint_position"] = row["hint_position"] and position
+            row["hint_position"] = row["hint_position"] and metadata.hint_position
+        hardware = {"train_device": metadata.train_device, "train_threads": metadata.train_threads}
         rows = [
-            {"epoch": epoch, **row}
+            {"epoch": epoch, **hardware, **row}
             for epoch, directory in list_saved_epochs(model).items()
             for row in decode_queries(load_model(directory, device_config), query_rows, self.config)
         ]
-        with atomic_write(predictions) as temporary_path:
-            pq.write_table(pa.Table.from_pylist(rows), temporary_path, compression="zstd")
+        write_rows(predictions, rows, **_RUN_COLUMNS, **PREDICTION_COLUMNS)
 
 
 def decode_queries(
     model: TaskModel, query_rows: list[dict[str, Any]], config: PredictConfig
 ) -> Iterator[dict[str, Any]]:
-    """Yield each of `query_rows` with the `input` and `output` of `model`, unconstrained first."""
+    """Yield each query with its `input`, `output` and `hit_limit`, unconstrained first."""
     generator = TextGenerator(model)
     for constrained in (False, True):
         rows = [row for row in query_rows if row["constrained"] == constrained]
@@ -58,11 +57,9 @@ def decode_queries(
             beams=config.beams,
             batch_size=config.batch_size,
         )
-        distinct = list(
-            dict.fromkeys(examples)
-        )  # A probe may give the hint of a control condition.
+        distinct = list(dict.fromkeys(examples))  # A probe may repeat a control condition's hint.
         with handle_out_of_memory("lower predict.batch_size"):
-            texts = generator.generate_best_texts(distinct, options)
-        outputs = dict(zip(distinct, texts, strict=True))
+            outputs = dict(zip(distinct, generator.generate(distinct, options), strict=True))
         for row, example in zip(rows, examples, strict=True):
-            yield {"input": model.prompts.build_prompt(example), "output": outputs[example], **row}
+            prompt, best = model.prompts.build_prompt(example), outputs[example][0]
+            yield {"input": prompt, "output": best.text, "hit_limit": best.hit_limit, **row}

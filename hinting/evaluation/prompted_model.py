@@ -1,25 +1,55 @@
 """An instruction-tuned model that answers a task's queries from a zero- or few-shot prompt."""
 
+import json
+import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
+from itertools import chain
 
 from hinting.core.datatypes import Example, Hint, select_stable_subset
+from hinting.core.errors import HintingError
+from hinting.evaluation.answer_extraction import REASONING_TAGS
 from hinting.evaluation.system_config import PLACEHOLDER
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
-from hinting.modeling.language_model import TokenIds
+from hinting.modeling.language_model import TokenIds, encode_texts
 from hinting.modeling.precision import prepare_for_inference
 from hinting.modeling.pretrained import load_pretrained
 from hinting.modeling.prompts import PromptBuilder
 from hinting.modeling.task_model import TaskModel
-from hinting.tasks.base import MAX_STORY_SENTENCES, Task
+from hinting.tasks.base import MAX_STORY_SENTENCES, RESERVED_CHARACTERS, Task
+
+_CURRENT_TIME_PATTERN = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
+_CHAT_TEMPLATE_DATE = datetime(2024, 7, 26)
+"""Replaces the current time in a chat template. It is the default date of Llama 3's templates."""
 
 
 class PromptedModel(TaskModel):
-    def decode(self, token_ids: TokenIds) -> str:
-        """Return the first line, after which a causal model tends to write another example."""
-        text = self.tokenizer.decode(token_ids, clean_up_tokenization_spaces=False)
-        return " ".join(text.strip().partition("\n")[0].split())
+    """A pretrained model, whose unconstrained tokens are those of transformers' `generate`."""
+
+    separator_characters = f"{RESERVED_CHARACTERS}\n"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A chat model's end-of-turn token may differ from the tokenizer's EOS token.
+        declared_ids = self.hf_model.generation_config.eos_token_id
+        declared_ids = [declared_ids] if isinstance(declared_ids, int) else declared_ids or []
+        self.stop_token_ids = sorted({self.eos_token_id, *declared_ids})
+
+    def get_free_suppressed_token_ids(self) -> TokenIds:
+        """Return no token: added tokens such as `<think>` are part of the model's own output."""
+        return []
+
+    def decode_free_output(self, token_ids: TokenIds) -> str:
+        """Return the text with its whitespace, and without special tokens except reasoning tags."""
+        special_ids = {
+            token_id
+            for token_id, token in self.tokenizer.added_tokens_decoder.items()
+            if token.special and token.content not in REASONING_TAGS
+        }
+        text_ids = [token_id for token_id in token_ids if token_id not in special_ids]
+        return str(self.tokenizer.decode(text_ids, clean_up_tokenization_spaces=False))
 
 
 class InstructionPromptBuilder(PromptBuilder):
@@ -40,6 +70,24 @@ class InstructionPromptBuilder(PromptBuilder):
         self._shot_count = shot_count
         self._get_shots = cache(self._select_shots)
 
+    def build_prompt(self, example: Example) -> str:
+        """Return the exact input. Neither the story nor the shots are ever truncated."""
+        return self._format_window(example, MAX_STORY_SENTENCES)
+
+    def encode_inputs(self, examples: Sequence[Example]) -> list[TokenIds]:
+        """Return each prompt's token ids, or raise if the longest exceeds `max_input_tokens`."""
+        prompts = list(map(self.build_prompt, examples))
+        # A chat template writes its own special tokens.
+        sources = encode_texts(self._tokenizer, prompts, not self._tokenizer.chat_template)
+        lengths = list(map(len, sources))
+        if (max_length := max(lengths, default=0)) > self._max_input_tokens:
+            raise HintingError(
+                f"the longest prompt, of {examples[lengths.index(max_length)].id}, has "
+                f"{max_length} tokens with shots={self._shot_count}, and max_input_tokens is "
+                f"{self._max_input_tokens}; raise max_input_tokens, or shorten the prompt"
+            )
+        return sources
+
     def _select_shots(self, relation: str) -> list[Example]:
         return sorted(self._train, key=lambda shot: shot.relation != relation)[: self._shot_count]
 
@@ -54,21 +102,24 @@ class InstructionPromptBuilder(PromptBuilder):
             question = fill_template(self._task, self._template, shot, MAX_STORY_SENTENCES)
             turns.append((question, self._task.format_target(shot)))
         question = fill_template(self._task, self._template, example, window_size)
+        replace_oov_words = self.get_oov_mapper(example).replace_oov_words
         if self._tokenizer.chat_template:
-            text = self._format_chat([*(text for turn in turns for text in turn), question])
-        else:
-            text = "\n\n".join([*map(" ".join, turns), question])
-        return self.get_oov_mapper(example).replace_oov_words(text)
+            return self._format_chat(list(map(replace_oov_words, chain(*turns, [question]))))
+        return replace_oov_words("\n\n".join([*map(" ".join, turns), question]))
 
     def _format_chat(self, texts: Sequence[str]) -> str:
-        tokenizer = self._tokenizer
         messages = [
             {"role": "assistant" if index % 2 else "user", "content": text}
             for index, text in enumerate(texts)
         ]
-        chat = tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
-        adds_bos = tokenizer.encode("")[:1] == [tokenizer.bos_token_id]
-        return str(chat.removeprefix(tokenizer.bos_token) if adds_bos else chat)
+        chat_template = _CURRENT_TIME_PATTERN.sub(
+            lambda match: json.dumps(_CHAT_TEMPLATE_DATE.strftime(match[2])),
+            self._tokenizer.get_chat_template(),
+        )
+        chat = self._tokenizer.apply_chat_template(
+            messages, chat_template=chat_template, tokenize=False, add_generation_prompt=True
+        )
+        return str(chat)
 
 
 def fill_template(task: Task, template: str, example: Example, window_size: int) -> str:

@@ -22,6 +22,7 @@ class SystemConfig(BaseConfig):
         prompt: The input of `model`. A query without a hint omits the lines with `{hint}`.
         shots: The number of answered training examples that precede each query.
         max_input_tokens: The limit of `model`'s whole input, including those examples.
+        max_target_tokens: The limit of `model`'s raw output, or None for the experiment's.
     """
 
     experiment: str
@@ -31,6 +32,7 @@ class SystemConfig(BaseConfig):
     prompt: str | None = None
     shots: int = field(default=0, metadata={"ge": 0, "le": 64})
     max_input_tokens: int = field(default=1024, metadata={"ge": 16})
+    max_target_tokens: int | None = field(default=None, metadata={"ge": 1})
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.checkpoint, self.model, self.predictions))) != 1:
@@ -39,6 +41,8 @@ class SystemConfig(BaseConfig):
             _check_prompt(self.prompt or "")
         elif self.prompt or self.shots:
             raise ValueError("`prompt` and `shots` need `model`")
+        elif self.max_target_tokens:
+            raise ValueError("`max_target_tokens` needs `model`")
 
     @property
     def source(self) -> str:

@@ -5,6 +5,7 @@ the batch, so one long output does not cost computation for the other inputs. Th
 tensor of flags from the device in each step, however many hypotheses finish.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -38,7 +39,10 @@ class _FinishedBeams(NamedTuple):
 
 
 def run_beam_search(
-    decoder: IncrementalDecoder, processor: LogitsProcessor, num_beams: int, eos_token_id: int
+    decoder: IncrementalDecoder,
+    processor: LogitsProcessor,
+    num_beams: int,
+    stop_token_ids: Sequence[int],
 ) -> list[list[BeamHypothesis]]:
     """Run beam search on a batch of inputs.
 
@@ -46,7 +50,7 @@ def run_beam_search(
         decoder: Decoder whose `logits`, shape [batch_size, vocab_size], predict the first token.
         processor: Logits processor. Its `max_tokens` limits the output length.
         num_beams: Beam width.
-        eos_token_id: Token that finishes a hypothesis.
+        stop_token_ids: The EOS tokens, any of which finishes a hypothesis.
 
     Returns:
         The finished hypotheses of each input, by descending score.
@@ -57,20 +61,22 @@ def run_beam_search(
     input_indices, finished_counts = torch.arange(input_count), torch.zeros(input_count).long()
     beam_scores = torch.zeros(input_count, 1, device=device)
     sequences = torch.zeros(input_count, 0, dtype=torch.long, device=device)
+    stop_tokens = torch.tensor(stop_token_ids, device=device)
+    candidate_count = num_beams + len(stop_token_ids)  # At least num_beams of them can continue.
     for length in range(1, processor.max_tokens + 1):
         run_step_hook()
         batch_size, beam_count = beam_scores.shape
         log_probs = processor.process_logits(decoder.logits.float().log_softmax(-1))
-        log_probs, tokens = select_top_k(log_probs, num_beams + 1)  # One of them may be EOS.
+        log_probs, tokens = select_top_k(log_probs, candidate_count)
         beam_scores = (beam_scores.reshape(-1, 1) + log_probs).view(batch_size, -1)
         beam_scores, order = beam_scores.sort(descending=True, stable=True)
         tokens = tokens.view(batch_size, -1).gather(1, order)
         row_offsets = beam_count * torch.arange(batch_size, device=device)[:, None]
-        beam_indices = order // (num_beams + 1) + row_offsets
+        beam_indices = order // candidate_count + row_offsets
 
         # The processor may allow fewer than num_beams continuations.
         is_allowed = beam_scores.isfinite()
-        is_final = (tokens == eos_token_id) | (length == processor.max_tokens)
+        is_final = (tokens[..., None] == stop_tokens).any(-1) | (length == processor.max_tokens)
         can_continue = (is_allowed & ~is_final).any(1, keepdim=True)
         flags = torch.cat([(is_final & is_allowed)[:, :num_beams], can_continue], 1).cpu()
         is_finished = flags[:, :-1] & (finished_counts < num_beams)[:, None]
@@ -102,15 +108,15 @@ def run_beam_search(
         sequences = torch.cat([sequences[beam_indices.flatten()], tokens.reshape(-1, 1)], dim=1)
         processor.update_state(beam_indices.flatten(), tokens.flatten())
         decoder.decode_step(tokens.flatten())
-    return _collect_hypotheses(finished, input_count, eos_token_id)
+    return _collect_hypotheses(finished, input_count, stop_token_ids)
 
 
 def _collect_hypotheses(
-    finished: list[_FinishedBeams], input_count: int, eos_token_id: int
+    finished: list[_FinishedBeams], input_count: int, stop_token_ids: Sequence[int]
 ) -> list[list[BeamHypothesis]]:
     hypotheses: list[list[BeamHypothesis]] = [[] for _ in range(input_count)]
     for beams in finished:
         for index, token_ids, score in zip(*(tensor.tolist() for tensor in beams), strict=True):
-            output_ids = token_ids[:-1] if token_ids[-1] == eos_token_id else token_ids
+            output_ids = token_ids[:-1] if token_ids[-1] in stop_token_ids else token_ids
             hypotheses[index].append(BeamHypothesis(output_ids, score / len(token_ids)))
     return [sorted(group, key=lambda hypothesis: -hypothesis.score) for group in hypotheses]

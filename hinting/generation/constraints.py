@@ -12,7 +12,7 @@ from itertools import dropwhile
 from typing import NamedTuple
 
 from hinting.core.datatypes import Assertion, Example, PartialHint
-from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
 from hinting.generation.circularity import CircularityChecker
 from hinting.generation.token_masks import AllowedTokens, TokenMasks
 from hinting.modeling.language_model import TokenIds
@@ -184,7 +184,8 @@ class OutputTemplate:
         hint_texts += [(keyword, _Gap.OPTIONAL) for keyword in hint.keywords]
         for index, (text, gap) in enumerate(hint_texts):
             if not (tokens := self._encode_text(text, has_space=gap is _Gap.OPTIONAL)):
-                raise HintingError(f"{self._example.id}: the model cannot write any of {text!r}")
+                message = f"{self._example.id}: the model cannot write any of {text!r}"
+                raise InputError(message, "unwritable_text", text=text)
             self._literals.append(_Literal(tokens[0], gap, hint.part, text, index > 0))
             self._literals += map(_Literal, tokens[1:])
         # The separator closes the part. Whitespace before it still belongs to the part.

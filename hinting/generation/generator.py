@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from hinting.core.datatypes import Assertion, Example, normalize_alphanumeric
 from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.beam_search import run_beam_search
 from hinting.generation.circularity import CircularityChecker
@@ -39,6 +40,8 @@ class GenerationOutput(NamedTuple):
     """Text by part name. It is empty if a freely decoded output does not parse."""
     score: float
     """The mean log-probability per token."""
+    hit_limit: bool | None = None
+    """Whether a freely decoded output reached `max_target_tokens` without an EOS token."""
 
 
 class _GenerationRequest(NamedTuple):
@@ -65,7 +68,7 @@ class TextGenerator:
     ) -> list[list[GenerationOutput]]:
         """Return up to `config.top` distinct outputs for each example, best first."""
         if config.free and any(example.partial_hints for example in examples):
-            raise HintingError("`free` cannot be combined with a prefix or keywords")
+            raise InputError("`free` cannot be combined with a prefix or keywords", "free_conflict")
         num_beams = config.resolve_num_beams(self.model.config.beams)
         outputs = self._find_hypotheses(examples, config, num_beams)
         if not all(outputs):
@@ -157,10 +160,15 @@ class TextGenerator:
             rngs = [Random(f"{config.seed} {r.variant} {r.source}") for r in requests]
             processor = SamplingProcessor(processor, rngs, config.temperature)
         decoder = create_incremental_decoder(model, examples, sources, num_beams)
-        results = run_beam_search(decoder, processor, num_beams, model.eos_token_id)
+        results = run_beam_search(decoder, processor, num_beams, model.stop_token_ids)
+
+        def build_output(index: int, tokens: TokenIds, score: float) -> GenerationOutput:
+            hit_limit = len(tokens) == processor.max_tokens if config.free else None
+            return GenerationOutput(*parsers[index](tokens), score, hit_limit)
+
         return [
-            [GenerationOutput(*parse(token_ids), score) for token_ids, score in hypotheses]
-            for parse, hypotheses in zip(parsers, results, strict=True)
+            [build_output(index, *hypothesis) for hypothesis in hypotheses]
+            for index, hypotheses in enumerate(results)
         ]
 
     def _build_template(self, request: _GenerationRequest) -> OutputTemplate:
@@ -170,7 +178,7 @@ class TextGenerator:
 
     def _parse_free_output(self, example: Example, token_ids: TokenIds) -> tuple[str, Assertion]:
         oov_mapper = self.model.prompts.get_oov_mapper(example)
-        text = oov_mapper.restore_oov_words(self.model.decode(token_ids))
+        text = oov_mapper.restore_oov_words(self.model.decode_free_output(token_ids))
         return text, self.model.task.parse_output(example, text) or {}
 
     @cached_property

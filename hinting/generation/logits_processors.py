@@ -34,12 +34,12 @@ class LogitsProcessor(Protocol):
 
 
 class SuppressTokensProcessor:
-    """A `LogitsProcessor` that allows every text token and EOS."""
+    """A `LogitsProcessor` that masks the tokens that the model may not generate freely."""
 
     def __init__(self, model: TaskModel) -> None:
         self.max_tokens = model.config.max_target_tokens
         self._suppressed_ids = torch.tensor(
-            model.get_suppressed_token_ids(), device=model.hf_model.device
+            model.get_free_suppressed_token_ids(), dtype=torch.long, device=model.hf_model.device
         )
 
     def process_logits(self, log_probs: Tensor) -> Tensor:

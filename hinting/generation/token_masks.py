@@ -6,7 +6,6 @@ import regex
 import torch
 
 from hinting.modeling.task_model import TaskModel
-from hinting.tasks.base import RESERVED_CHARACTERS
 
 # U+FFFD is an incomplete UTF-8 sequence, which later bytes may complete to any character.
 _WORD_BOUNDARY_PATTERN = regex.compile(r"[^\w\ufffd]")
@@ -29,7 +28,7 @@ class TokenMasks:
     Attributes:
         texts: The text that each token adds after a word, with any leading space.
         invisible_ids: Tokens that decode to no visible character.
-        separator_ids: EOS and the tokens that contain a reserved character, shape [count].
+        separator_ids: The stop tokens and those with a separator character, shape [count].
         masks: Additive masks (0 or -inf), shape [len(AllowedTokens), vocab_size].
     """
 
@@ -46,8 +45,8 @@ class TokenMasks:
             return {token for token, text in enumerate(self.texts) if find(text)}
 
         suppressed_ids, device = model.get_suppressed_token_ids(), model.hf_model.device
-        separator_ids = select_ids(regex.compile(f"[{RESERVED_CHARACTERS}]"))
-        separator_ids = separator_ids.difference(suppressed_ids) | {model.eos_token_id}
+        separator_ids = select_ids(regex.compile(f"[{model.separator_characters}]"))
+        separator_ids = separator_ids.difference(suppressed_ids).union(model.stop_token_ids)
         all_ids = set(range(len(self.texts)))
         self.invisible_ids = all_ids - select_ids(_VISIBLE_PATTERN)
         continuation_ids = all_ids - select_ids(_WORD_BOUNDARY_PATTERN, is_anchored=True)

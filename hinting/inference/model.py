@@ -119,7 +119,8 @@ class Model:
         """Return a `networkx.MultiDiGraph` of the answers for every sentence and relation.
 
         Args:
-            about: An entity that every inference is steered to.
+            about: An entity. Each inference of a GLUCOSE model starts with it. Other models are
+                asked only about the sentences that name it.
             depth: Above 1, each inferred object becomes the subject of further questions.
             relations: The relations to ask, or all by default.
             min_plausibility: An answer that the verifier rates lower gives no edge.
@@ -170,7 +171,7 @@ class Model:
         ]
 
     def _build_answer(self, example: Example, output: GenerationOutput) -> Answer:
-        text, parts, score = output
+        text, parts, score, _ = output
         statement = self.validator.task.build_statement(example, parts) if parts else text
         return Answer(parts, score, text, example.sentence_index + 1, example.sentence, statement)
 

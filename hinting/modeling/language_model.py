@@ -44,6 +44,8 @@ class LanguageModel:
 
     def __post_init__(self) -> None:
         self.eos_token_id: int = self.tokenizer.eos_token_id
+        self.stop_token_ids = [self.eos_token_id]
+        """The tokens that end a generated output."""
         self.is_encoder_decoder: bool = self.hf_model.config.is_encoder_decoder
         self.target_prefix = "" if self.is_encoder_decoder else " "
         """A causal model's target continues its input, after a space."""
@@ -65,7 +67,7 @@ class LanguageModel:
         """Return the logit indices that are not text: special tokens and unused embedding rows."""
         unused = range(len(self.tokenizer), self.hf_model.get_output_embeddings().out_features)
         special = {*self.tokenizer.added_tokens_decoder, *self.tokenizer.all_special_ids, *unused}
-        return sorted(special - {self.eos_token_id})
+        return sorted(special.difference(self.stop_token_ids))
 
     def check_position_limit(self, input_length: int, output_length: int) -> None:
         """Raise unless the model has position embeddings for sequences of these token counts."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from hinting.core.datatypes import Example
-from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
 from hinting.modeling.language_model import TokenIds, TrainingText, encode_texts
 from hinting.modeling.oov import OovWordMapper, substitute_character
 from hinting.modeling.pretrained import Tokenizer
@@ -46,15 +46,19 @@ class PromptBuilder:
         """Return the exact input. If it is too long, outer sentences are dropped until it fits.
 
         Raises:
-            HintingError: If the target sentence and the hint alone exceed `max_input_tokens`.
+            InputError: If the target sentence and the hint alone exceed `max_input_tokens`.
         """
         for window_size in range(MAX_STORY_SENTENCES, 0, -1):
             text = self._format_window(example, window_size)
             if (length := len(self._tokenizer.encode(text))) <= self._max_input_tokens:
                 return text
-        raise HintingError(
+        unhinted_text = self._format_window(example.with_hint(None), 1)
+        raise InputError(
             f"{example.id}: its sentence and hint alone take {length} tokens, "
-            f"and the model's max_input_tokens is {self._max_input_tokens}"
+            f"and the model's max_input_tokens is {self._max_input_tokens}",
+            "input_too_long",
+            sentence_number=example.sentence_index + 1,
+            fits_without_hint=len(self._tokenizer.encode(unhinted_text)) <= self._max_input_tokens,
         )
 
     def build_target(self, example: Example) -> str:

@@ -5,17 +5,20 @@ from pathlib import Path
 from hinting.core.errors import HintingError
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
-from hinting.modeling.language_model import LanguageModel
+from hinting.modeling.language_model import LanguageModel, TokenIds
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.precision import prepare_for_inference
 from hinting.modeling.pretrained import load_hf_config, load_pretrained
 from hinting.modeling.prompts import PromptBuilder, list_special_tokens
 from hinting.modeling.serialization import initialize_language_model
-from hinting.tasks.base import Task
+from hinting.tasks.base import RESERVED_CHARACTERS, Task
 from hinting.tasks.registry import get_task
 
 
 class TaskModel(LanguageModel):
+    separator_characters = RESERVED_CHARACTERS
+    """In constrained decoding, a token with one of these characters ends a part."""
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.task = get_task(self.task_name)
@@ -24,6 +27,13 @@ class TaskModel(LanguageModel):
         )
         self.device_config = DeviceConfig(self.hf_model.device, "fp32")
         """The device and precision for decoding."""
+
+    def get_free_suppressed_token_ids(self) -> TokenIds:
+        """Return the logit indices that unconstrained decoding masks."""
+        return self.get_suppressed_token_ids()
+
+    def decode_free_output(self, token_ids: TokenIds) -> str:
+        return self.decode(token_ids)
 
 
 def initialize_model(

@@ -1,22 +1,32 @@
 """Prompted models, checkpoints and predictions files as answers to an experiment's queries."""
 
+import shutil
+from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 import pandas as pd
 import pytest
-import transformers
+import torch
 
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
-from hinting.data.parquet import to_row, write_examples, write_rows
+from hinting.data.parquet import read_rows, to_row, write_examples, write_rows
 from hinting.evaluation.outside_systems import SystemPredictor
-from hinting.evaluation.predict import decode_queries
+from hinting.evaluation.predict import PredictionJob, decode_queries
 from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
-from hinting.evaluation.prompted_model import InstructionPromptBuilder, load_prompted_model
+from hinting.evaluation.prompted_model import (
+    InstructionPromptBuilder,
+    fill_template,
+    load_prompted_model,
+)
 from hinting.evaluation.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
+from hinting.generation.token_masks import TokenMasks
 from hinting.modeling.config import ModelConfig
+from hinting.modeling.metadata import ModelMetadata
+from hinting.modeling.pretrained import load_pretrained, load_tokenizer
 from hinting.tasks.registry import TASKS
 from tests.utils.tiny_models import CPU
 
@@ -31,6 +41,11 @@ TEST = [
     for index, relation in enumerate(("cause", "effect", "effect"))
 ]
 HINTED = TEST[1].with_hint(Hint((("object", "joy"),)))
+CHAT_TEMPLATE = (
+    "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
+    "{% if add_generation_prompt %}[assistant]{% endif %}"
+)
+CHAT_REPLIES = ["<think>It rains.\n</think>\nShe is wet", "Sure! Here is one:\nHe is warm", "joy"]
 
 
 @pytest.fixture
@@ -46,8 +61,8 @@ def predict_rows(tmp_path, monkeypatch):
     rows = [to_row(example, **group._asdict()) for group, example in queries]
     write_rows(paths.queries, rows, **QUERY_COLUMNS)
 
-    def predict_rows(**options):
-        configs = ModelConfig("", 256, 6, 1), PredictConfig("fp32", 8, None)
+    def predict_rows(beams=1, **options):
+        configs = ModelConfig("", 256, 6, beams), PredictConfig("fp32", 8, None)
         SystemPredictor(SystemConfig("e", **options), TASK, *configs).write_predictions(Path("out"))
         return pd.read_parquet("out")
 
@@ -68,34 +83,124 @@ def test_prompt_has_shots_of_the_same_relation_and_hints_only_when_hinted(
     )
 
 
+def generate_reference(directory, prompts, **options):
+    """Return the text of transformers' `generate` for each prompt, and whether it has no EOS."""
+    hf_model, tokenizer = load_pretrained(str(directory))
+    stop_ids = torch.tensor(hf_model.generation_config.eos_token_id).flatten().tolist()
+    results = []
+    for prompt in prompts:
+        input_ids = tokenizer(prompt, return_tensors="pt").input_ids
+        start = 1 if hf_model.config.is_encoder_decoder else input_ids.shape[1]
+        token_ids = hf_model.generate(input_ids, **options)[0, start:].tolist()
+        text_ids = list(takewhile(lambda token_id: token_id not in stop_ids, token_ids))
+        results.append(
+            [tokenizer.decode(text_ids, skip_special_tokens=True), text_ids == token_ids]
+        )
+    return results
+
+
+@pytest.fixture(scope="module")
+def chat_model(tiny_models, tmp_path_factory):
+    """A model trained on `CHAT_REPLIES`. Only its generation config declares `<end>` as an EOS."""
+    hf_model, tokenizer = load_pretrained(str(tiny_models / "llama"))
+    torch.manual_seed(0)
+    tokenizer.add_tokens(["<think>"])
+    tokenizer.add_tokens(["</think>", "<end>"], special_tokens=True)
+    tokenizer.chat_template = CHAT_TEMPLATE
+    hf_model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
+    hf_model.generation_config.eos_token_id = [1, tokenizer.convert_tokens_to_ids("<end>")]
+    texts = [
+        f"[user]{fill_template(TASK, PROMPT.strip(), example, 5)}[assistant]{reply}<end>more text"
+        for example, reply in zip([*TEST[:2], HINTED], CHAT_REPLIES, strict=True)
+    ]
+    sequences = [tokenizer(text, return_tensors="pt").input_ids for text in texts]
+    optimizer = torch.optim.Adam(hf_model.parameters(), 0.01)
+    for _ in range(100):
+        optimizer.zero_grad()
+        sum(hf_model(ids, labels=ids).loss for ids in sequences).backward()
+        optimizer.step()
+    directory = tmp_path_factory.mktemp("chat")
+    hf_model.save_pretrained(directory)
+    tokenizer.save_pretrained(directory)
+    return directory
+
+
 @pytest.mark.parametrize("name", ["flan", "llama"])
 def test_prompted_outputs_match_transformers(predict_rows, tiny_models, name):
     rows = predict_rows(model=str(tiny_models / name), prompt=PROMPT)
-    model = load_prompted_model(TASK, ModelConfig(str(tiny_models / name), 256, 6, 1), CPU)
-    for prompt, output in zip(rows["input"], rows["output"], strict=True):
-        input_ids = model.tokenizer(prompt, return_tensors="pt").input_ids
-        config = transformers.GenerationConfig(
-            max_new_tokens=6,
-            suppress_tokens=model.get_suppressed_token_ids(),
-            eos_token_id=model.eos_token_id,
-            decoder_start_token_id=0,
-        )
-        token_ids = model.hf_model.generate(input_ids, config)[0].tolist()
-        start = 1 if model.is_encoder_decoder else input_ids.shape[1]
-        assert output == model.decode([i for i in token_ids[start:] if i != model.eos_token_id])
+    expected = generate_reference(tiny_models / name, rows["input"], max_new_tokens=6)
+    assert rows[["raw_output", "hit_limit"]].values.tolist() == expected
 
 
-def test_prompt_uses_the_chat_template_and_output_ends_at_a_line_break(tiny_models):
-    model = load_prompted_model(TASK, ModelConfig(str(tiny_models / "llama"), 256, 6, 1), CPU)
-    model.tokenizer.chat_template = (
-        "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}"
-        "{% if add_generation_prompt %}[assistant]{% endif %}"
-    )
+@pytest.mark.parametrize("beams", [1, 3])
+def test_prompted_model_stops_at_the_eos_of_its_generation_config(predict_rows, chat_model, beams):
+    rows = predict_rows(beams, model=str(chat_model), prompt=PROMPT, max_target_tokens=30)
+    options = {"num_beams": beams, "early_stopping": True} if beams > 1 else {}
+    expected = generate_reference(chat_model, rows["input"], max_new_tokens=30, **options)
+    raw_outputs = rows["raw_output"].str.replace("</think>", "")  # The reference skips it.
+    assert list(map(list, zip(raw_outputs, rows["hit_limit"], strict=True))) == expected
+    assert rows["hit_limit"].tolist() == [False] * 3
+
+
+def test_prompted_predictions_have_the_answer_and_the_raw_output(predict_rows, chat_model):
+    rows = predict_rows(model=str(chat_model), prompt=PROMPT, max_target_tokens=30)
+    assert rows["raw_output"].tolist() == CHAT_REPLIES
+    assert rows["output"].tolist() == ["She is wet", "He is warm", "joy"]
+    assert rows["is_cut"].tolist() == [True, True, False]
+
+    rows = predict_rows(model=str(chat_model), prompt=PROMPT, max_target_tokens=2)
+    assert rows.loc[0, ["output", "is_cut", "hit_limit"]].tolist() == ["", True, True]
+
+
+def test_prompt_uses_the_chat_template_with_a_fixed_date(tiny_models):
+    model = load_prompted_model(TASK, ModelConfig(str(tiny_models / "flan"), 256, 6, 1), CPU)
+    model.tokenizer.chat_template = "{{ strftime_now('%d %b %Y %H:%M') }}" + CHAT_TEMPLATE
     prompts = InstructionPromptBuilder(model, "{sentence}", TRAIN, 1)
-    assert prompts.build_prompt(TEST[1]) == (
-        "[user]Sun.[assistant]Sun answer[user]Day 1.[assistant]"
-    )
-    assert model.decode(model.tokenizer.encode("\n one  two\nStory: three")) == "one two"
+    expected = "26 Jul 2024 00:00[user]Sun.[assistant]Sun answer[user]Day 1.[assistant]"
+    assert prompts.build_prompt(TEST[1]) == expected
+    # As in `apply_chat_template`, the tokenizer appends no special token of its own.
+    assert model.tokenizer.decode(prompts.encode_inputs([TEST[1]])[0]) == expected
+
+
+@pytest.mark.parametrize("shots", [0, 2])
+def test_prompt_over_the_limit_is_rejected_instead_of_truncated(predict_rows, tiny_models, shots):
+    options = {"model": str(tiny_models / "gpt2"), "prompt": PROMPT, "shots": shots}
+    prompts = predict_rows(**options)["input"].tolist()
+    length = len(load_tokenizer(options["model"]).encode(prompts[2]))
+    assert predict_rows(**options, max_input_tokens=length)["input"].tolist() == prompts
+    with pytest.raises(HintingError, match=f"of item1, has {length} tokens with shots={shots}"):
+        predict_rows(**options, max_input_tokens=length - 1)
+
+
+def test_line_break_ends_a_constrained_part_of_a_prompted_model(chat_model):
+    model = load_prompted_model(TASK, ModelConfig(str(chat_model), 256, 6, 1), CPU)
+    expected = set(model.tokenizer.encode("\n<end></s>"))
+    assert len(expected) == 3
+    assert expected <= set(TokenMasks(model).separator_ids.tolist())
+
+
+def test_run_predictions_have_the_training_hardware_and_hit_limit(
+    trained_models, paracomet_examples, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("hinting.evaluation.predict.configure_runtime", lambda: None)
+    directory = shutil.copytree(trained_models / "paracomet", tmp_path / "model")
+    metadata = ModelMetadata.read(directory)
+    queries = [to_row(paracomet_examples[0], constrained=value) for value in (False, True)]
+    write_rows(tmp_path / "queries", queries, constrained="bool")
+
+    def predict_columns(max_target_tokens, training, *names):
+        config = replace(metadata.config, max_target_tokens=max_target_tokens)
+        replace(metadata, config=config, training=metadata.training | training).write(directory)
+        PredictionJob(PredictConfig("fp32", 8, 1))(
+            directory, tmp_path / "queries", tmp_path / "out"
+        )
+        return [[row[name] for name in names] for row in read_rows(tmp_path / "out")]
+
+    rows = predict_columns(1, {}, "hit_limit", "is_cut", "raw_output", "train_device")
+    assert rows == [[True, None, None, None], [None] * 4]
+    training = {"devices": ["cpu"], "thread_counts": [3]}
+    rows = predict_columns(30, training, "hit_limit", "train_device", "train_threads")
+    assert rows == [[False, "cpu", 3], [None, "cpu", 3]]
 
 
 @pytest.mark.parametrize("name", ["flan", "gpt2"])

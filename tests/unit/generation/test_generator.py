@@ -58,7 +58,7 @@ def test_shared_cache_matches_standard_cache_on_long_outputs(tiny_models, glucos
     model = load_tiny_model(tiny_models / "flan", max_target_tokens=40)
     model.hf_model.eval()
     sources = model.prompts.encode_inputs(glucose_examples[:20])
-    search_arguments = SuppressTokensProcessor(model), beams, model.eos_token_id
+    search_arguments = SuppressTokensProcessor(model), beams, model.stop_token_ids
     with torch.inference_mode():
         expected = run_beam_search(Seq2SeqIncrementalDecoder(model, sources), *search_arguments)
         decoder = create_incremental_decoder(model, glucose_examples[:20], sources, beams)
@@ -112,7 +112,7 @@ def test_constrained_decoding_enforces_hints_for_untrained_model(
         examples, TextGenerator(model).generate(examples, decoding_config), strict=True
     ):
         assert 1 <= len({text for text, *_ in outputs}) == len(outputs) <= decoding_config.top
-        for text, parts, score in outputs:
+        for text, parts, score, _ in outputs:
             assert parts == task.parse_output(example, text)
             assert parts.items() >= set(example.hint.parts if example.hint else ())
             connectives = {parts["specific.relation"], parts["general.relation"]}
@@ -125,7 +125,7 @@ def test_generator_score_equals_mean_log_probability(trained_models, glucose_exa
     example = glucose_examples[0].with_hint(
         Hint.from_assertion(model.task.parse_reference(glucose_examples[0]), model.task.parts)
     )
-    [[(text, _, score)]] = TextGenerator(model).generate([example], DecodingConfig())
+    [[(text, _, score, _)]] = TextGenerator(model).generate([example], DecodingConfig())
     source, target = (
         torch.tensor([model.tokenizer.encode(string)])
         for string in (model.prompts.build_prompt(example), text)
