@@ -1,10 +1,21 @@
 #!/usr/bin/env bash
-# Run the CUDA tests, an optional profiling command (the arguments) and the GPU benchmark.
-# The timeouts add up to less than ten minutes, and a failed step does not stop the next.
+# Run the CUDA tests and the GPU benchmarks. Each row goes to results.json as soon as it is measured,
+# a failed step does not stop the next, and the steps that call torch.compile, the slowest, are last.
 cd "$(dirname "$0")/.." || exit
 export PYTHONUNBUFFERED=1 HF_HUB_OFFLINE=1
 status=0
-timeout 150 python3 -m pytest --quiet --tb=short tests/test_cuda.py || status=1
-[ $# -eq 0 ] || timeout 200 "$@" || status=1
-timeout 220 python3 -m benchmarks.gpu || status=1
+
+run_step() {
+    local timeout_seconds=$1
+    shift
+    echo "[$SECONDS s] python3 -m $*"
+    timeout "$timeout_seconds" python3 -m "$@" || status=1
+}
+
+OMP_NUM_THREADS=1 run_step 150 pytest -q --tb=short -n 8 tests/test_cuda.py -k "not inductor"
+run_step 180 benchmarks.gpu train
+run_step 150 benchmarks.gpu fused_step
+run_step 120 benchmarks.gpu decode
+run_step 300 pytest -q --tb=short -n 2 tests/test_cuda.py -k inductor
+run_step 1800 benchmarks.gpu compilation
 exit $status

@@ -32,6 +32,7 @@ class DecodingWorkload:
     trials: Sequence[Sequence[Example]]
     batch_size: int | None
     num_beams: int = _NUM_BEAMS
+    warmup_count: int = 1
 
     def read_max_new_tokens(self) -> int:
         return ModelMetadata.read(self.model_directory).config.max_target_tokens
@@ -39,8 +40,8 @@ class DecodingWorkload:
     def run_trials(
         self, decode: Callable[[Sequence[Example]], object], end_trial: TrialCallback
     ) -> None:
-        """Call `decode` on one warmup example, and then on the examples of each trial."""
-        for examples in (self.trials[0][:1], *self.trials):
+        """Call `decode` on `warmup_count` examples, and then on the examples of each trial."""
+        for examples in (self.trials[0][: self.warmup_count], *self.trials):
             decode(examples)
             end_trial(len(examples))
 

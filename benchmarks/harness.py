@@ -42,10 +42,13 @@ def split_into_trials(items: Sequence[Item], trial_count: int) -> list[Sequence[
     return [items[index::trial_count] for index in range(trial_count)]
 
 
-def run_interleaved(functions: Mapping[str, BenchmarkFunction]) -> dict[str, Timing]:
+def run_interleaved(
+    functions: Mapping[str, BenchmarkFunction], concurrent_setup: bool = False
+) -> dict[str, Timing]:
     """Run the trials of `functions` round-robin, one at a time, and return the timings by name.
 
     Each function runs in its own process, which isolates its peak memory and allocator settings.
+    With `concurrent_setup`, the processes warm up at the same time, before any timed trial.
 
     Raises:
         RuntimeError: If a process exits with a nonzero code.
@@ -61,9 +64,12 @@ def run_interleaved(functions: Mapping[str, BenchmarkFunction]) -> dict[str, Tim
         )
         process.start()
         child_connection.close()
+        workers[name] = process, connection
+        if not concurrent_setup:
+            connection.poll(None)
+    for _, connection in workers.values():
         with suppress(EOFError):
             connection.recv()
-        workers[name] = process, connection
     timings = {name: Timing() for name in functions}
     while workers:
         for name, (process, connection) in list(workers.items()):

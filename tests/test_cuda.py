@@ -49,7 +49,7 @@ def test_cuda_training_matches_cpu(tiny_models, glucose_examples, name, accumula
     torch.testing.assert_close(actual, expected, atol=1e-3, rtol=0)
 
 
-@pytest.mark.parametrize("min_steps_to_compile", [0, 1000])
+@pytest.mark.parametrize("min_steps_to_compile", [0, 1000], ids=["inductor", "eager"])
 @pytest.mark.parametrize("name", ["t5", "gpt2"])
 def test_cuda_fused_step_is_close_to_the_default(
     tiny_models, glucose_examples, monkeypatch, name, min_steps_to_compile
