@@ -15,12 +15,11 @@ from hinting.inference.inputs import Question, QuestionValidator
 from hinting.text.sentences import parse_text_or_list
 
 _PIPELINE_COLUMNS = ("sentences", "index", "story_id")
-_PIPELINE_HINT_COLUMNS = ("hint_parts", "hint_texts", "hint_rewording", "hint_position")
+_RESERVED_COLUMNS = ("relation", "hint_parts", "hint_texts", "hint_rewording", "hint_position")
 _HINT_KINDS = ("hint", "prefix", "keywords")
-_HINT_COLUMN = re.compile(
-    "(?P<before>.*?)(?P<kind>hint|prefix|keyword)(?:e?s(?!ubject|pecific))?(?P<after>.*)"
-)
-_NON_LETTER = re.compile("[^a-z]")
+_KIND_SPELLINGS = {"hints": "hint", "prefixes": "prefix", "keyword": "keywords"} | {
+    kind: kind for kind in _HINT_KINDS
+}
 
 
 def read_questions(path: Path, validator: QuestionValidator) -> list[Example]:
@@ -81,29 +80,21 @@ def split_keywords(texts: dict[str, str]) -> dict[str, list[str]]:
 
 
 def _check_column_names(row: Row, parts: Sequence[str]) -> None:
-    """Reject a non-empty column that resembles a hint, but would be ignored."""
-    parts_by_letters = {_NON_LETTER.sub("", part): part for part in parts}
+    """Reject a non-empty column that is named like a hint, but would be ignored."""
     for column in row.cells:
-        match = _HINT_COLUMN.fullmatch(_NON_LETTER.sub("", column))
-        is_bare_part = column in parts and column != "relation"
-        if not (match or is_bare_part) or row.get_raw(column).strip() in ("", "[]", "{}"):
+        if column.partition(".")[0] in _HINT_KINDS or column in _RESERVED_COLUMNS:
             continue
-        if not match:  # It could contain either a hint or a reference answer.
-            raise row.make_error(
-                f"column `{column}` is ambiguous: rename it to `hint.{column}` if it is a hint, "
-                "or else remove it"
-            )
-        if column.partition(".")[0] in _HINT_KINDS or column in _PIPELINE_HINT_COLUMNS:
+        words = re.findall("[a-z]+", column)
+        kind = next((_KIND_SPELLINGS[word] for word in words if word in _KIND_SPELLINGS), None)
+        part = ".".join(word for word in words if word not in _KIND_SPELLINGS)
+        if part in parts:  # Without `kind`, it could be either a hint or a reference answer.
+            fix = f"`{kind or 'hint'}.{part}` if it is a hint, or else remove it"
+        elif kind and (not part or words[0] in ("hint", "hints")):
+            fix = f"`{kind}` for PART=TEXT, or `{kind}.PART` with a PART of {', '.join(parts)}"
+        else:
             continue
-        kind = next(kind for kind in _HINT_KINDS if kind.startswith(match["kind"]))
-        remainder = match["before"] + match["after"]
-        if part := parts_by_letters.get(remainder):
-            raise row.make_error(f"column `{column}` is not read: rename it to `{kind}.{part}`")
-        if not match["before"] and (kind == "hint" or not remainder):
-            raise row.make_error(
-                f"column `{column}` is not read: rename it to `{kind}` if it has PART=TEXT, "
-                f"or to `{kind}.PART`, where PART is one of {', '.join(parts)}"
-            )
+        if row.get_raw(column).strip():
+            raise row.make_error(f"column `{column}` would be ignored: rename it to {fix}")
 
 
 def _parse_row_target(row: Row) -> tuple[str | tuple[str, ...], int | str]:
