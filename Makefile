@@ -18,7 +18,7 @@ test-system: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest -m system
 
 deps: install
-	.venv/bin/python -m hinting.pipeline.code_dependencies
+	.venv/bin/dvc repro check
 
 lint: install
 	.venv/bin/ruff check .

@@ -1,4 +1,7 @@
-# `make deps` generates the dependencies on source files and libraries. Edit the rest by hand.
+# `check` writes two kinds of dependency for the other stages:
+# - data/fingerprints/code/NAME stands for stages/NAME.py, with the files and libraries that it imports.
+# - data/external/models/KEY stands for the model that KEY names in params.yaml.
+# With `meta: {gpu: true}`, `hinting run` gives a stage a GPU.
 vars:
   # DVC merges params.yaml into these, which makes the sections optional.
   - datasets: {}
@@ -12,52 +15,11 @@ stages:
     cmd: python -m stages.check
     deps:
       - constraints.txt
+      - dvc.yaml
+      - hinting
+      - stages
       - data/external
       - data/manual
-      - hinting/alignment/config.py
-      - hinting/core/config.py
-      - hinting/core/datatypes.py
-      - hinting/core/errors.py
-      - hinting/core/fileio.py
-      - hinting/core/markdown.py
-      - hinting/core/params.py
-      - hinting/core/paths.py
-      - hinting/core/pins.py
-      - hinting/core/process.py
-      - hinting/data/attribution.py
-      - hinting/data/dataset_config.py
-      - hinting/data/download.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/registry.py
-      - hinting/data/sources.py
-      - hinting/data/splits.py
-      - hinting/evaluation/baselines.py
-      - hinting/evaluation/bootstrap.py
-      - hinting/evaluation/predictions.py
-      - hinting/evaluation/queries.py
-      - hinting/evaluation/system_config.py
-      - hinting/generation/config.py
-      - hinting/hints/config.py
-      - hinting/hints/sampling.py
-      - hinting/hints/transforms.py
-      - hinting/modeling/config.py
-      - hinting/pipeline/external_inputs.py
-      - hinting/pipeline/lock_file.py
-      - hinting/pipeline/pruning.py
-      - hinting/pipeline/schema.py
-      - hinting/pipeline/subprocess_utils.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/tasks/paracomet.py
-      - hinting/tasks/registry.py
-      - hinting/text/function_words.py
-      - hinting/text/lexicon.py
-      - hinting/text/wordnet.py
-      - hinting/training/config.py
-      - hinting/verification/config.py
-      - stages/check.py
     params:
       - params.yaml:
     outs:
@@ -71,16 +33,8 @@ stages:
     do:
       cmd: python -m stages.fetch ${item}
       deps:
+        - data/fingerprints/code/fetch
         - data/fingerprints/sources/${item}
-        - hinting/core/datatypes.py
-        - hinting/core/markdown.py
-        - hinting/data/attribution.py
-        - hinting/data/download.py
-        - hinting/data/parquet.py
-        - hinting/data/prepared.py
-        - hinting/data/sources.py
-        - hinting/data/splits.py
-        - stages/fetch.py
       outs:
         # These hold worker ids, and text that its owners give out on registration.
         - data/raw/${item}:
@@ -88,18 +42,18 @@ stages:
 
   wordnet:
     cmd: python -m stages.wordnet
+    meta: {imports: [wn]}
     deps:
-      - data/fingerprints/libraries/nltk
-      - data/fingerprints/libraries/wn
-      - hinting/text/wordnet.py
-      - stages/wordnet.py
+      - data/fingerprints/code/wordnet
     outs:
       - data/wordnet.zip
 
   align_heuristic:
     desc: The optional keys of `align` that it reads are in its fingerprint.
     cmd: python -m stages.align_heuristic
+    meta: {gpu: true}
     deps:
+      - data/fingerprints/code/align_heuristic
       - data/external/models/align.reranker
       - data/fingerprints/alignment/heuristic
       - ${data.atomic}
@@ -107,50 +61,6 @@ stages:
       - ${data.story_splits}
       - ${data.gold}
       - data/wordnet.zip
-      - data/fingerprints/libraries/nltk
-      - data/fingerprints/libraries/numpy
-      - data/fingerprints/libraries/tokenizers
-      - data/fingerprints/libraries/torch
-      - data/fingerprints/libraries/transformers
-      - data/fingerprints/libraries/yasbd-lib
-      - hinting/alignment/cells.py
-      - hinting/alignment/config.py
-      - hinting/alignment/corpus.py
-      - hinting/alignment/held_out.py
-      - hinting/alignment/job.py
-      - hinting/alignment/reranking.py
-      - hinting/alignment/retrieval.py
-      - hinting/alignment/sampling.py
-      - hinting/alignment/token_tree.py
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/atomic.py
-      - hinting/data/attribution.py
-      - hinting/data/delimited.py
-      - hinting/data/glucose.py
-      - hinting/data/items.py
-      - hinting/data/json_records.py
-      - hinting/data/paracomet.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/rocstories.py
-      - hinting/data/rows.py
-      - hinting/data/splits.py
-      - hinting/data/tabular.py
-      - hinting/modeling/device.py
-      - hinting/modeling/model_reference.py
-      - hinting/modeling/precision.py
-      - hinting/modeling/pretrained.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/tasks/paracomet.py
-      - hinting/text/function_words.py
-      - hinting/text/lexicon.py
-      - hinting/text/segmentation.py
-      - hinting/text/sentences.py
-      - hinting/text/wordnet.py
-      - stages/align_heuristic.py
     params:
       - align.max_stories
       - align.cells_per_story
@@ -170,7 +80,9 @@ stages:
   align_dense:
     desc: The keys of `align.dense`, which are optional, are in its fingerprint.
     cmd: python -m stages.align_dense
+    meta: {gpu: true}
     deps:
+      - data/fingerprints/code/align_dense
       - data/external/models/align.dense.encoder
       - data/fingerprints/alignment/dense
       - ${data.atomic}
@@ -178,45 +90,6 @@ stages:
       - ${data.story_splits}
       - ${data.gold}
       - data/wordnet.zip
-      - data/fingerprints/libraries/nltk
-      - data/fingerprints/libraries/tokenizers
-      - data/fingerprints/libraries/torch
-      - data/fingerprints/libraries/transformers
-      - data/fingerprints/libraries/yasbd-lib
-      - hinting/alignment/cells.py
-      - hinting/alignment/config.py
-      - hinting/alignment/corpus.py
-      - hinting/alignment/dense.py
-      - hinting/alignment/encoder.py
-      - hinting/alignment/held_out.py
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/atomic.py
-      - hinting/data/attribution.py
-      - hinting/data/delimited.py
-      - hinting/data/glucose.py
-      - hinting/data/items.py
-      - hinting/data/json_records.py
-      - hinting/data/paracomet.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/rocstories.py
-      - hinting/data/rows.py
-      - hinting/data/splits.py
-      - hinting/data/tabular.py
-      - hinting/modeling/device.py
-      - hinting/modeling/model_reference.py
-      - hinting/modeling/pretrained.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/tasks/paracomet.py
-      - hinting/text/function_words.py
-      - hinting/text/lexicon.py
-      - hinting/text/segmentation.py
-      - hinting/text/sentences.py
-      - hinting/text/wordnet.py
-      - stages/align_dense.py
     params:
       - align.max_stories
       - align.cells_per_story
@@ -232,43 +105,13 @@ stages:
   align:
     cmd: python -m stages.align
     deps:
+      - data/fingerprints/code/align
       - data/fingerprints/tasks/paracomet
       - data/fingerprints/alignment
       - data/aligned/heuristic
       - data/aligned/dense
       - data/sample/gold_set.jsonl
       - data/wordnet.zip
-      - data/fingerprints/libraries/nltk
-      - data/fingerprints/libraries/numpy
-      - data/fingerprints/libraries/regex
-      - data/fingerprints/libraries/rouge_score
-      - data/fingerprints/libraries/sacrebleu
-      - data/fingerprints/libraries/yasbd-lib
-      - hinting/alignment/config.py
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/attribution.py
-      - hinting/data/delimited.py
-      - hinting/data/items.py
-      - hinting/data/json_records.py
-      - hinting/data/paracomet.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/rows.py
-      - hinting/data/splits.py
-      - hinting/data/tabular.py
-      - hinting/evaluation/bleu.py
-      - hinting/evaluation/bootstrap.py
-      - hinting/evaluation/label_quality.py
-      - hinting/evaluation/metrics.py
-      - hinting/evaluation/predictions.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/paracomet.py
-      - hinting/text/segmentation.py
-      - hinting/text/sentences.py
-      - hinting/text/wordnet.py
-      - stages/align.py
     params:
       - data.atomic
       - data.stories
@@ -281,27 +124,11 @@ stages:
   prepare_glucose:
     cmd: python -m stages.prepare_glucose
     deps:
+      - data/fingerprints/code/prepare_glucose
       - data/fingerprints/tasks/glucose
       - ${data.glucose_train}
       - ${data.glucose_test}
       - data/sample/glucose_test.csv
-      - data/fingerprints/libraries/yasbd-lib
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/attribution.py
-      - hinting/data/delimited.py
-      - hinting/data/glucose.py
-      - hinting/data/json_records.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/rows.py
-      - hinting/data/splits.py
-      - hinting/data/tabular.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/text/segmentation.py
-      - hinting/text/sentences.py
-      - stages/prepare_glucose.py
     params:
       - glucose
       - data.glucose_train
@@ -315,27 +142,10 @@ stages:
   prepare_assertions:
     cmd: python -m stages.prepare assertions
     deps:
+      - data/fingerprints/code/prepare
       - data/fingerprints/tasks/assertions
       - ${data.assertions}
       - data/sample/assertions.csv
-      - data/fingerprints/libraries/yasbd-lib
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/assertions.py
-      - hinting/data/attribution.py
-      - hinting/data/delimited.py
-      - hinting/data/items.py
-      - hinting/data/json_records.py
-      - hinting/data/parquet.py
-      - hinting/data/prepared.py
-      - hinting/data/registry.py
-      - hinting/data/rows.py
-      - hinting/data/splits.py
-      - hinting/data/tabular.py
-      - hinting/tasks/base.py
-      - hinting/text/segmentation.py
-      - hinting/text/sentences.py
-      - stages/prepare.py
     params:
       - assertions
       - data.assertions
@@ -350,28 +160,10 @@ stages:
     do:
       cmd: python -m stages.prepare_dataset ${key}
       deps:
+        - data/fingerprints/code/prepare_dataset
         - data/fingerprints/datasets/${key}
         - data/links/datasets/${key}
         - data/sample/assertions.csv
-        - data/fingerprints/libraries/yasbd-lib
-        - hinting/core/datatypes.py
-        - hinting/core/markdown.py
-        - hinting/data/assertions.py
-        - hinting/data/attribution.py
-        - hinting/data/dataset_config.py
-        - hinting/data/dataset_reader.py
-        - hinting/data/delimited.py
-        - hinting/data/items.py
-        - hinting/data/json_records.py
-        - hinting/data/parquet.py
-        - hinting/data/prepared.py
-        - hinting/data/rows.py
-        - hinting/data/splits.py
-        - hinting/data/tabular.py
-        - hinting/tasks/base.py
-        - hinting/text/segmentation.py
-        - hinting/text/sentences.py
-        - stages/prepare_dataset.py
       params:
         - assertions
         - datasets.${key}
@@ -383,20 +175,10 @@ stages:
     do:
       cmd: python -m stages.splits ${key}
       deps:
+        - data/fingerprints/code/splits
         - data/fingerprints/splits/${key}
         - data/prepared/${item.task}
         - data/datasets
-        - hinting/alignment/config.py
-        - hinting/core/datatypes.py
-        - hinting/data/experiment_splits.py
-        - hinting/data/parquet.py
-        - hinting/data/splits.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - stages/splits.py
       params:
         - experiments.${key}.task
       outs:
@@ -407,42 +189,12 @@ stages:
     do:
       cmd: python -m stages.augment ${key}
       deps:
+        - data/fingerprints/code/augment
         - data/splits/${key}/train.parquet
         - data/splits/${key}/validation.parquet
-        - data/external/models/${key}
+        - data/external/models/experiments.${key}.model.pretrained
         - data/splits/${key}/credits.json
         - data/wordnet.zip
-        - data/fingerprints/libraries/nltk
-        - data/fingerprints/libraries/regex
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - hinting/core/datatypes.py
-        - hinting/core/markdown.py
-        - hinting/data/attribution.py
-        - hinting/data/parquet.py
-        - hinting/hints/config.py
-        - hinting/hints/sampling.py
-        - hinting/hints/transforms.py
-        - hinting/modeling/config.py
-        - hinting/modeling/device.py
-        - hinting/modeling/language_model.py
-        - hinting/modeling/lineage.py
-        - hinting/modeling/metadata.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/oov.py
-        - hinting/modeling/pretrained.py
-        - hinting/modeling/prompts.py
-        - hinting/pipeline/training_sets.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/function_words.py
-        - hinting/text/lexicon.py
-        - hinting/text/wordnet.py
-        - stages/augment.py
       params:
         - hint
         - configs
@@ -459,23 +211,9 @@ stages:
     do:
       cmd: python -m stages.queries ${key}
       deps:
+        - data/fingerprints/code/queries
         - data/splits/${key}
         - data/wordnet.zip
-        - data/fingerprints/libraries/nltk
-        - hinting/core/datatypes.py
-        - hinting/data/parquet.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/queries.py
-        - hinting/hints/transforms.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/function_words.py
-        - hinting/text/lexicon.py
-        - hinting/text/wordnet.py
-        - stages/queries.py
       params:
         - queries
         - experiments.${key}.task
@@ -486,51 +224,12 @@ stages:
     foreach: ${experiments}
     do:
       cmd: python -m stages.preflight ${key}
+      meta: {gpu: true}
       deps:
-        - data/external/models/${key}
+        - data/fingerprints/code/preflight
+        - data/external/models/experiments.${key}.model.pretrained
         - data/splits/${key}
         - data/queries/${key}.parquet
-        - data/fingerprints/libraries/regex
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - hinting/core/datatypes.py
-        - hinting/data/parquet.py
-        - hinting/generation/batch_size.py
-        - hinting/generation/beam_search.py
-        - hinting/generation/circularity.py
-        - hinting/generation/config.py
-        - hinting/generation/constraints.py
-        - hinting/generation/cpu_linear.py
-        - hinting/generation/generator.py
-        - hinting/generation/incremental.py
-        - hinting/generation/logits_processors.py
-        - hinting/generation/prompt_lookup.py
-        - hinting/generation/step_hook.py
-        - hinting/generation/t5_shared_cache.py
-        - hinting/generation/token_masks.py
-        - hinting/generation/top_k.py
-        - hinting/hints/config.py
-        - hinting/modeling/config.py
-        - hinting/modeling/device.py
-        - hinting/modeling/language_model.py
-        - hinting/modeling/metadata.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/oov.py
-        - hinting/modeling/precision.py
-        - hinting/modeling/pretrained.py
-        - hinting/modeling/prompts.py
-        - hinting/modeling/serialization.py
-        - hinting/modeling/task_model.py
-        - hinting/pipeline/preflight.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/function_words.py
-        - hinting/text/paraphrase.py
-        - stages/preflight.py
       params:
         - predict.precision
         - experiments.${key}.task
@@ -550,34 +249,14 @@ stages:
       config: ${configs}
       seed: ${seeds}
     cmd: python -m stages.train ${item.experiment} ${item.config} ${item.seed}
+    meta: {gpu: true}
     deps:
-      - data/external/models/${item.experiment}
+      - data/fingerprints/code/train
+      - data/external/models/experiments.${item.experiment}.model.pretrained
       - data/preflight/${item.experiment}
       - data/augmented/${item.experiment}/${item.config}-${item.seed}.parquet
       - data/augmented/${item.experiment}/validation.parquet
       - data/augmented/${item.experiment}/${item.config}-${item.seed}.json
-      - data/fingerprints/libraries/numpy
-      - data/fingerprints/libraries/tokenizers
-      - data/fingerprints/libraries/torch
-      - data/fingerprints/libraries/transformers
-      - hinting/modeling/config.py
-      - hinting/modeling/device.py
-      - hinting/modeling/language_model.py
-      - hinting/modeling/metadata.py
-      - hinting/modeling/model_reference.py
-      - hinting/modeling/precision.py
-      - hinting/modeling/pretrained.py
-      - hinting/modeling/serialization.py
-      - hinting/training/batching.py
-      - hinting/training/config.py
-      - hinting/training/cpu_dropout.py
-      - hinting/training/cuda_graphs.py
-      - hinting/training/fused_step.py
-      - hinting/training/job.py
-      - hinting/training/packed_attention.py
-      - hinting/training/step.py
-      - hinting/training/trainer.py
-      - stages/train.py
     params:
       - train
       - experiments.${item.experiment}.examples.epochs
@@ -590,49 +269,11 @@ stages:
   predict:
     matrix: *grid
     cmd: python -m stages.predict ${item.experiment} ${item.config} ${item.seed}
+    meta: {gpu: true}
     deps:
+      - data/fingerprints/code/predict
       - models/${key}
       - data/queries/${item.experiment}.parquet
-      - data/fingerprints/libraries/regex
-      - data/fingerprints/libraries/tokenizers
-      - data/fingerprints/libraries/torch
-      - data/fingerprints/libraries/transformers
-      - hinting/core/datatypes.py
-      - hinting/data/parquet.py
-      - hinting/evaluation/predict.py
-      - hinting/generation/batch_size.py
-      - hinting/generation/beam_search.py
-      - hinting/generation/circularity.py
-      - hinting/generation/config.py
-      - hinting/generation/constraints.py
-      - hinting/generation/cpu_linear.py
-      - hinting/generation/generator.py
-      - hinting/generation/incremental.py
-      - hinting/generation/logits_processors.py
-      - hinting/generation/prompt_lookup.py
-      - hinting/generation/step_hook.py
-      - hinting/generation/t5_shared_cache.py
-      - hinting/generation/token_masks.py
-      - hinting/generation/top_k.py
-      - hinting/modeling/config.py
-      - hinting/modeling/device.py
-      - hinting/modeling/language_model.py
-      - hinting/modeling/metadata.py
-      - hinting/modeling/model_reference.py
-      - hinting/modeling/oov.py
-      - hinting/modeling/precision.py
-      - hinting/modeling/pretrained.py
-      - hinting/modeling/prompts.py
-      - hinting/modeling/serialization.py
-      - hinting/modeling/task_model.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/tasks/paracomet.py
-      - hinting/tasks/registry.py
-      - hinting/text/function_words.py
-      - hinting/text/paraphrase.py
-      - stages/predict.py
     params:
       - predict
     outs:
@@ -643,19 +284,9 @@ stages:
     do:
       cmd: python -m stages.baselines ${key}
       deps:
+        - data/fingerprints/code/baselines
         - data/splits/${key}/train.parquet
         - data/queries/${key}.parquet
-        - data/fingerprints/libraries/numpy
-        - hinting/core/datatypes.py
-        - hinting/data/parquet.py
-        - hinting/evaluation/baselines.py
-        - hinting/evaluation/predictions.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - stages/baselines.py
       params:
         - experiments.${key}.task
       outs:
@@ -666,63 +297,13 @@ stages:
     foreach: ${systems}
     do:
       cmd: python -m stages.predict_system ${key}
+      meta: {gpu: true}
       deps:
+        - data/fingerprints/code/predict_system
         - data/links/systems/${key}
         - data/queries/${item.experiment}.parquet
         - data/splits/${item.experiment}/train.parquet
         - data/splits/${item.experiment}/test.parquet
-        - data/fingerprints/libraries/regex
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - data/fingerprints/libraries/yasbd-lib
-        - hinting/core/datatypes.py
-        - hinting/data/delimited.py
-        - hinting/data/json_records.py
-        - hinting/data/parquet.py
-        - hinting/data/rows.py
-        - hinting/data/system_outputs.py
-        - hinting/data/tabular.py
-        - hinting/evaluation/outside_systems.py
-        - hinting/evaluation/predict.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/prompted_model.py
-        - hinting/evaluation/system_config.py
-        - hinting/generation/batch_size.py
-        - hinting/generation/beam_search.py
-        - hinting/generation/circularity.py
-        - hinting/generation/config.py
-        - hinting/generation/constraints.py
-        - hinting/generation/cpu_linear.py
-        - hinting/generation/generator.py
-        - hinting/generation/incremental.py
-        - hinting/generation/logits_processors.py
-        - hinting/generation/prompt_lookup.py
-        - hinting/generation/step_hook.py
-        - hinting/generation/t5_shared_cache.py
-        - hinting/generation/token_masks.py
-        - hinting/generation/top_k.py
-        - hinting/modeling/config.py
-        - hinting/modeling/device.py
-        - hinting/modeling/language_model.py
-        - hinting/modeling/metadata.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/oov.py
-        - hinting/modeling/precision.py
-        - hinting/modeling/pretrained.py
-        - hinting/modeling/prompts.py
-        - hinting/modeling/serialization.py
-        - hinting/modeling/task_model.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/function_words.py
-        - hinting/text/paraphrase.py
-        - hinting/text/segmentation.py
-        - hinting/text/sentences.py
-        - stages/predict_system.py
       params:
         - predict
         - systems.${key}
@@ -737,42 +318,13 @@ stages:
     do:
       cmd: python -m stages.evaluate ${key}
       deps:
+        - data/fingerprints/code/evaluate
         - outputs/predictions/${key}
         - outputs/baselines/${key}.parquet
         - outputs/systems/${key}
         - data/splits/${key}/counts.json
         - data/splits/${key}/origin.json
         - data/wordnet.zip
-        - data/fingerprints/libraries/nltk
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/regex
-        - data/fingerprints/libraries/rouge_score
-        - data/fingerprints/libraries/sacrebleu
-        - hinting/core/datatypes.py
-        - hinting/data/parquet.py
-        - hinting/data/registry.py
-        - hinting/evaluation/bleu.py
-        - hinting/evaluation/bootstrap.py
-        - hinting/evaluation/control.py
-        - hinting/evaluation/dimensions.py
-        - hinting/evaluation/inferred_part.py
-        - hinting/evaluation/item_scores.py
-        - hinting/evaluation/metric_keys.py
-        - hinting/evaluation/metrics.py
-        - hinting/evaluation/paper_protocol.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/quality.py
-        - hinting/evaluation/score_table.py
-        - hinting/generation/circularity.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/function_words.py
-        - hinting/text/paraphrase.py
-        - hinting/text/wordnet.py
-        - stages/evaluate.py
       params:
         - configs
         - seeds
@@ -790,25 +342,10 @@ stages:
     do:
       cmd: python -m stages.control ${key}
       deps:
+        - data/fingerprints/code/control
         - outputs/predictions/${key}
         - outputs/baselines/${key}.parquet
         - outputs/systems/${key}
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/sacrebleu
-        - hinting/core/datatypes.py
-        - hinting/data/parquet.py
-        - hinting/evaluation/bleu.py
-        - hinting/evaluation/bootstrap.py
-        - hinting/evaluation/control.py
-        - hinting/evaluation/metric_keys.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/score_table.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - stages/control.py
       params:
         - configs
         - seeds
@@ -820,10 +357,10 @@ stages:
   curves:
     desc: The runs also update these plots while they train.
     cmd: python -m stages.curves
+    meta: {imports: [hinting.pipeline.live_curves]}
     deps:
+      - data/fingerprints/code/curves
       - outputs/curves
-      - hinting/pipeline/live_curves.py
-      - stages/curves.py
     outs:
       - metrics/curves:
           cache: false
@@ -832,39 +369,12 @@ stages:
     foreach: ${export}
     do:
       cmd: python -m stages.export ${key}
+      meta: {imports: [hinting.modeling.model_card]}
       deps:
+        - data/fingerprints/code/export
         - models/${item}
         - outputs/predictions
         - outputs/scores
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/regex
-        - data/fingerprints/libraries/scipy
-        - data/fingerprints/libraries/statsmodels
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - hinting/core/datatypes.py
-        - hinting/core/markdown.py
-        - hinting/data/attribution.py
-        - hinting/data/parquet.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/run_scores.py
-        - hinting/evaluation/significance.py
-        - hinting/modeling/config.py
-        - hinting/modeling/language_model.py
-        - hinting/modeling/metadata.py
-        - hinting/modeling/model_card.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/oov.py
-        - hinting/modeling/pretrained.py
-        - hinting/modeling/prompts.py
-        - hinting/pipeline/export.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - stages/export.py
       params:
         - export.${key}
       outs:
@@ -874,33 +384,12 @@ stages:
     foreach: ${verifiers}
     do:
       cmd: python -m stages.encode_statements ${key}
+      meta: {gpu: true}
       deps:
-        - data/external/models/verifiers.${key}
+        - data/fingerprints/code/encode_statements
+        - data/external/models/verifiers.${key}.encoder
         - ${item.pasta}
         - ${item.ckbp}
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - data/fingerprints/libraries/yasbd-lib
-        - hinting/core/datatypes.py
-        - hinting/data/delimited.py
-        - hinting/data/glucose.py
-        - hinting/data/json_records.py
-        - hinting/data/plausibility.py
-        - hinting/data/rows.py
-        - hinting/data/tabular.py
-        - hinting/modeling/device.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/pretrained.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/text/segmentation.py
-        - hinting/text/sentences.py
-        - hinting/verification/config.py
-        - hinting/verification/datasets.py
-        - hinting/verification/pair_encoder.py
-        - stages/encode_statements.py
       params:
         - verifiers.${key}
       outs:
@@ -913,22 +402,8 @@ stages:
     do:
       cmd: python -m stages.fit_verifier ${key}
       deps:
+        - data/fingerprints/code/fit_verifier
         - outputs/verifiers/${key}/features.parquet
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/scipy
-        - data/fingerprints/libraries/yasbd-lib
-        - hinting/core/datatypes.py
-        - hinting/data/delimited.py
-        - hinting/data/json_records.py
-        - hinting/data/plausibility.py
-        - hinting/data/rows.py
-        - hinting/data/tabular.py
-        - hinting/text/segmentation.py
-        - hinting/text/sentences.py
-        - hinting/verification/fitting.py
-        - hinting/verification/probe.py
-        - hinting/verification/scoring.py
-        - stages/fit_verifier.py
       outs:
         - verifiers/${key}
       metrics:
@@ -939,56 +414,14 @@ stages:
     foreach: ${verifiers}
     do:
       cmd: python -m stages.evaluate_verifier ${key}
+      meta: {gpu: true}
       deps:
+        - data/fingerprints/code/evaluate_verifier
         - verifiers/${key}
-        - data/external/models/verifiers.${key}
+        - data/external/models/verifiers.${key}.encoder
         - ${item.pasta}
         - ${item.ckbp}
         - ${item.glucose}
-        - data/fingerprints/libraries/numpy
-        - data/fingerprints/libraries/scipy
-        - data/fingerprints/libraries/statsmodels
-        - data/fingerprints/libraries/tokenizers
-        - data/fingerprints/libraries/torch
-        - data/fingerprints/libraries/transformers
-        - data/fingerprints/libraries/yasbd-lib
-        - hinting/alignment/config.py
-        - hinting/core/datatypes.py
-        - hinting/core/markdown.py
-        - hinting/data/delimited.py
-        - hinting/data/glucose.py
-        - hinting/data/json_records.py
-        - hinting/data/parquet.py
-        - hinting/data/plausibility.py
-        - hinting/data/registry.py
-        - hinting/data/rows.py
-        - hinting/data/tabular.py
-        - hinting/evaluation/contrasts.py
-        - hinting/evaluation/predictions.py
-        - hinting/evaluation/significance.py
-        - hinting/hints/config.py
-        - hinting/modeling/device.py
-        - hinting/modeling/model_reference.py
-        - hinting/modeling/pretrained.py
-        - hinting/reporting/calibration.py
-        - hinting/reporting/cells.py
-        - hinting/reporting/figures.py
-        - hinting/reporting/results.py
-        - hinting/tasks/assertions.py
-        - hinting/tasks/base.py
-        - hinting/tasks/glucose.py
-        - hinting/tasks/paracomet.py
-        - hinting/tasks/registry.py
-        - hinting/text/segmentation.py
-        - hinting/text/sentences.py
-        - hinting/verification/config.py
-        - hinting/verification/datasets.py
-        - hinting/verification/inputs.py
-        - hinting/verification/pair_encoder.py
-        - hinting/verification/probe.py
-        - hinting/verification/scoring.py
-        - hinting/verification/verifier.py
-        - stages/evaluate_verifier.py
       params:
         - verifiers.${key}
       outs:
@@ -1006,22 +439,11 @@ stages:
   aggregate:
     cmd: python -m stages.aggregate
     deps:
+      - data/fingerprints/code/aggregate
       - data/augmented
       - data/fingerprints/alignment/method
       - outputs/curves
       - outputs/scores
-      - data/fingerprints/libraries/numpy
-      - data/fingerprints/libraries/scipy
-      - data/fingerprints/libraries/statsmodels
-      - hinting/alignment/config.py
-      - hinting/core/datatypes.py
-      - hinting/data/parquet.py
-      - hinting/evaluation/contrasts.py
-      - hinting/evaluation/predictions.py
-      - hinting/evaluation/run_scores.py
-      - hinting/evaluation/significance.py
-      - hinting/hints/config.py
-      - stages/aggregate.py
     params:
       - experiments
     outs:
@@ -1044,7 +466,9 @@ stages:
   report:
     cmd: python -m stages.report
     deps:
+      - data/fingerprints/code/report
       - data/ratings
+      - metrics/lengths
       - data/fingerprints/alignment/method
       - metrics/runs.csv
       - metrics/baselines.csv
@@ -1054,49 +478,6 @@ stages:
       - outputs/curves
       - outputs/predictions
       - outputs/scores
-      - data/fingerprints/libraries/numpy
-      - data/fingerprints/libraries/sacrebleu
-      - data/fingerprints/libraries/scipy
-      - data/fingerprints/libraries/statsmodels
-      - hinting/alignment/config.py
-      - hinting/core/datatypes.py
-      - hinting/core/markdown.py
-      - hinting/data/parquet.py
-      - hinting/data/registry.py
-      - hinting/evaluation/bleu.py
-      - hinting/evaluation/bootstrap.py
-      - hinting/evaluation/contrasts.py
-      - hinting/evaluation/metric_keys.py
-      - hinting/evaluation/predictions.py
-      - hinting/evaluation/run_scores.py
-      - hinting/evaluation/significance.py
-      - hinting/hints/config.py
-      - hinting/human_eval/ratings.py
-      - hinting/human_eval/summary.py
-      - hinting/modeling/model_reference.py
-      - hinting/reporting/blocks.py
-      - hinting/reporting/cells.py
-      - hinting/reporting/figures.py
-      - hinting/reporting/latex.py
-      - hinting/reporting/paper_results.py
-      - hinting/reporting/report.py
-      - hinting/reporting/results.py
-      - hinting/reporting/sections/appendix.py
-      - hinting/reporting/sections/control.py
-      - hinting/reporting/sections/glucose.py
-      - hinting/reporting/sections/paracomet.py
-      - hinting/reporting/sections/quality.py
-      - hinting/reporting/sections/ratings.py
-      - hinting/reporting/sections/relations.py
-      - hinting/reporting/sections/significance.py
-      - hinting/reporting/sections/summary.py
-      - hinting/reporting/tables.py
-      - hinting/tasks/assertions.py
-      - hinting/tasks/base.py
-      - hinting/tasks/glucose.py
-      - hinting/tasks/paracomet.py
-      - hinting/tasks/registry.py
-      - stages/report.py
     params:
       - configs
       - seeds

@@ -59,7 +59,7 @@ glucose:
 assertions:
   validation_share: 0.1
   test_share: 0.2
-  own: true  # false keeps the text of data.assertions out of the report
+  own: false  # true lets the report, which goes into git, quote data.assertions
 
 experiments:
   paracomet_gpt2:
@@ -113,7 +113,7 @@ experiments:
       warmup: 0.05
       decay: 1.0
       weight_decay: 0.0
-      clip_norm: null
+      clip_norm: 1.0
       dropout: 0.0
       loss_on: target
 

@@ -34,6 +34,6 @@ experiments:
       pretrained: google-t5/t5-base@a9723ea7f1b39c1eae772870f3b547bf6ef7e6c1
       max_target_tokens: 128
       beams: 5
-    recipe: {learning_rate: 0.0003, warmup: 0.015, dropout: null}
+    recipe: {learning_rate: 0.0003, warmup: 0.015, clip_norm: null, dropout: null}
 train: {stored_as: fp32, validations_per_epoch: 4}
 queries: {max_validation: 1000, max_control: null}

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from hinting.core.errors import exit_on_error
 from hinting.core.logging_config import configure_logging
 from hinting.core.openmp import limit_spin_waiting
-from hinting.core.params import ParamsFile
 from hinting.core.pins import check_installed_versions
 from hinting.core.process import exit_with_parent
+from hinting.core.stage_inputs import open_stage_params
 
 # Importing torch creates millions of long-lived objects, which the collector would keep scanning.
 gc.set_threshold(500_000)
@@ -18,9 +18,10 @@ exit_with_parent()
 
 
 def run_stage(main: Callable[..., None]) -> None:
-    """Call `main` with `params.yaml` and the command-line arguments."""
+    """Call `main` with the parameters and the command's arguments. Fail if an input changes."""
     configure_logging()
     with exit_on_error():
         check_installed_versions()
-        main(ParamsFile(), *sys.argv[1:])
+        with open_stage_params() as params:
+            main(params, *sys.argv[1:])
     gc.freeze()

@@ -3,9 +3,18 @@
 import os
 from pathlib import Path
 
+from dvc.repo import Repo
+
 from hinting.core.fileio import write_text
 from hinting.core.params import ParamsFile
-from hinting.core.paths import DATASETS_DIRECTORY, PLACEHOLDER_NAME, PLACEHOLDER_TEXT
+from hinting.core.paths import (
+    DATASETS_DIRECTORY,
+    EXTERNAL_DIRECTORY,
+    PLACEHOLDER_NAME,
+    PLACEHOLDER_TEXT,
+)
+from hinting.core.stage_inputs import CHECK_STAGE, guard_inputs
+from hinting.pipeline.declarations import read_declarations
 from hinting.pipeline.external_inputs import copy_untracked_inputs, record_external_inputs
 from hinting.pipeline.pruning import prune_stale_runs
 from hinting.pipeline.schema import PipelineConfig
@@ -17,9 +26,13 @@ def main(params: ParamsFile) -> None:
     workspace = Path(os.environ.get("DVC_ROOT") or ".")
     if not workspace.samefile("."):
         copy_untracked_inputs(workspace, Path(), params)
-    project = params.load("", PipelineConfig)
-    prune_stale_runs(project)
-    record_external_inputs(project, params)
+    config = params.load("", PipelineConfig)
+    with Repo(".") as repo:
+        stages = read_declarations(repo)
+        inputs = [path for path in stages[CHECK_STAGE].dependencies if path != EXTERNAL_DIRECTORY]
+        with guard_inputs(inputs, params, [""]):
+            record_external_inputs(config, params, stages)
+            prune_stale_runs(stages, repo.cache.local)
     write_text(DATASETS_DIRECTORY / PLACEHOLDER_NAME, PLACEHOLDER_TEXT)
 
 

@@ -47,4 +47,5 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with exit_on_error():
         exec_project_code()
+        sys.argv[0] = "hinting"  # DVC names the holder of a lock by it.
         app(prog_name="hinting")

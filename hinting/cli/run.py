@@ -30,11 +30,12 @@ def run(
     from hinting.pipeline.stage_graph import open_stage_graph
     from hinting.pipeline.time_estimate import create_estimator
 
-    with open_stage_graph(targets or []) as graph:
+    with open_stage_graph(targets or [], exclusive=not dry) as graph:
         if not any(map(graph.has_changed, graph.dependencies)):
             typer.echo("Everything is up to date.")
             return
-        allocator = ResourceAllocator(jobs, per_gpu, ray)
+        gpu_stages = {name for name, stage in graph.declarations.items() if stage.meta.gpu}
+        allocator = ResourceAllocator(gpu_stages, jobs, per_gpu, ray)
         server = ForkServer(allocator.environment)
         outdated_stages = graph.get_outdated_stages()
         allocator.set_gpus(server.find_gpus())

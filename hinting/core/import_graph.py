@@ -1,13 +1,16 @@
 """The source files that can affect what a module computes, from its import statements.
 
-Both the dependencies in `dvc.yaml` and the fingerprints of checkpoints are derived from this.
+The fingerprints of stages and of checkpoints are both derived from this.
 """
 
 import ast
+import re
 from collections.abc import Collection, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from hinting.core.errors import HintingError
 from hinting.core.fileio import PACKAGE_DIRECTORY
 
 RESULT_NEUTRAL_MODULES = frozenset(
@@ -16,6 +19,7 @@ RESULT_NEUTRAL_MODULES = frozenset(
         "hinting.core.errors",
         "hinting.core.fileio",
         "hinting.core.import_graph",
+        "hinting.core.input_errors",
         "hinting.core.logging_config",
         "hinting.core.params",
         "hinting.core.paths",
@@ -27,6 +31,7 @@ RESULT_NEUTRAL_MODULES = frozenset(
     }
 )
 """Modules that cannot change a weight, a prediction or a score. Editing one reruns nothing."""
+_FUNCTION_REFERENCE = re.compile(r"(\w+(?:\.\w+)+):\w+")
 
 
 class Dependencies(NamedTuple):
@@ -70,9 +75,15 @@ def _find_source_file(module: str, root: Path) -> Path | None:
 
 
 def _iter_imports(path: Path, root: Path) -> Iterator[str]:
-    """Yield the modules that the file at `path` imports, including imports inside functions."""
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
+    """Yield the modules that the file at `path` imports anywhere, or names as `module:function`."""
+    try:
+        nodes = _parse_import_nodes(path.read_bytes())
+    except SyntaxError as error:
+        raise HintingError(f"{path.relative_to(root)}, line {error.lineno}: {error.msg}") from error
+    for node in nodes:
+        if isinstance(node, ast.Constant):
+            yield str(node.value).partition(":")[0]
+        elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = path.relative_to(root).parts[: -node.level] if node.level else ()
@@ -80,3 +91,13 @@ def _iter_imports(path: Path, root: Path) -> Iterator[str]:
             for alias in node.names:
                 submodule = f"{module}.{alias.name}"
                 yield submodule if _find_source_file(submodule, root) else module
+
+
+@cache
+def _parse_import_nodes(source: bytes) -> list[ast.AST]:
+    return [
+        node
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        or (isinstance(node, ast.Constant) and _FUNCTION_REFERENCE.fullmatch(str(node.value)))
+    ]

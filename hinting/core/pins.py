@@ -8,8 +8,11 @@ from hinting.core.errors import HintingError
 
 CONSTRAINTS_PATH = Path("constraints.txt")
 LIBRARIES = (
+    "datasets",
     "nltk",
     "numpy",
+    "pandas",
+    "pyarrow",
     "regex",
     "rouge_score",
     "sacrebleu",
@@ -24,9 +27,9 @@ LIBRARIES = (
 _PIN = re.compile(r"^[ \t]*([\w.-]+)[ \t]*==[ \t]*([\w.!]+)", re.MULTILINE)
 
 
-def get_installed_versions() -> dict[str, str]:
-    """Return the version of each of `LIBRARIES`, without a build label such as `+cpu`."""
-    return {name: version(name).partition("+")[0] for name in LIBRARIES}
+def get_installed_version(library: str) -> str:
+    """Return the version of `library`, without a build label such as `+cpu`."""
+    return version(library).partition("+")[0]
 
 
 def is_installed(requirement: str) -> bool:
@@ -40,7 +43,7 @@ def find_mismatched_pins(root: Path) -> list[str]:
     pins = {_normalize_name(name): pinned for name, pinned in _PIN.findall(text)}
     return [
         f"{CONSTRAINTS_PATH} pins {name} {pinned}, but {installed} is installed"
-        for name, installed in get_installed_versions().items()
+        for name, installed in zip(LIBRARIES, map(get_installed_version, LIBRARIES), strict=True)
         if (pinned := pins.get(_normalize_name(name), installed)) != installed
     ]
 
@@ -53,7 +56,7 @@ def check_installed_versions() -> None:
 
 def pin_installed_versions(constraints: str) -> str:
     """Return the text `constraints`, with each of `LIBRARIES` pinned to its installed version."""
-    installed = {_normalize_name(name): value for name, value in get_installed_versions().items()}
+    installed = {_normalize_name(name): get_installed_version(name) for name in LIBRARIES}
     return _PIN.sub(
         lambda pin: f"{pin[1]}=={installed.get(_normalize_name(pin[1]), pin[2])}", constraints
     )

@@ -1,5 +1,6 @@
 """Fetching a data set from `data/manual/`, a mirror directory or the network."""
 
+import hashlib
 import os
 import shutil
 import tarfile
@@ -63,7 +64,16 @@ def fetch_source(
             (directory / (file.member or path.name)).write_bytes(content)
 
 
-def find_gated_files(files: GatedFiles, directories: Sequence[Path]) -> list[Path]:
+def hash_gated_files(files: Iterable[RemoteFile | GatedFiles]) -> str:
+    """Hash the local copies of the gated `files`. A checksum fixes the contents of the others."""
+    digest = hashlib.sha256()
+    for gated in (file for file in files if isinstance(file, GatedFiles)):
+        for path in _find_gated_files(gated, get_search_directories()):
+            digest.update(bytes.fromhex(pooch.file_hash(str(path))))
+    return digest.hexdigest()
+
+
+def _find_gated_files(files: GatedFiles, directories: Sequence[Path]) -> list[Path]:
     """Return the matches of `files.pattern` in the first of `directories` that has any."""
     return next(
         filter(None, (sorted(directory.glob(files.pattern)) for directory in directories)), []
@@ -71,7 +81,7 @@ def find_gated_files(files: GatedFiles, directories: Sequence[Path]) -> list[Pat
 
 
 def _require_gated_files(files: GatedFiles, directories: Sequence[Path]) -> list[Path]:
-    if paths := find_gated_files(files, directories):
+    if paths := _find_gated_files(files, directories):
         return paths
     raise HintingError(
         f"no file matches {directories[0] / files.pattern}: "

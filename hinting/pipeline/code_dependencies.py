@@ -1,105 +1,67 @@
-"""Generates the code and library dependencies in `dvc.yaml`. `make deps` runs this module."""
+"""The source files and libraries that each stage's results depend on, from its script's imports."""
 
-import re
-from collections.abc import Iterator
-from io import StringIO
+import json
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
 
-from ruamel.yaml import YAML
-
-from hinting.core.fileio import PACKAGE_DIRECTORY, write_text
+from hinting.core.errors import HintingError
 from hinting.core.import_graph import RESULT_NEUTRAL_MODULES, find_dependencies
-from hinting.core.paths import FINGERPRINTS_DIRECTORY, METRICS_DIRECTORY, PREPARED_DIRECTORY
 from hinting.core.pins import LIBRARIES
-from hinting.data.registry import TASK_COMPONENTS
+from hinting.core.stage_inputs import CHECK_STAGE, CODE_DIRECTORY, compute_code_fingerprint
+from hinting.pipeline.declarations import StageDeclaration
 from hinting.tasks.registry import TASK_MODULES
 
-PIPELINE_PATH = PACKAGE_DIRECTORY.parent / "dvc.yaml"
-_STAGE_COMMAND = re.compile(r"python -m (stages\.\w+) ?(\S*)")
-_LIBRARY_PREFIX = f"{FINGERPRINTS_DIRECTORY.as_posix()}/libraries/"
 _DISTRIBUTIONS = {
     "statsmodels": ("statsmodels", "scipy"),
     "transformers": ("transformers", "tokenizers"),
     "yasbd": ("yasbd-lib",),
 }
 """By imported name, where it is not just the distribution of that name that does the work."""
-_RENDERERS = {
-    "stages.curves": "hinting.pipeline.live_curves",
-    "stages.export": "hinting.modeling.model_card",
-}
-"""The result-neutral module that writes a stage's output, on which that stage does depend."""
 
 
-def render_pipeline() -> str:
-    """Return the text of `dvc.yaml` with current dependencies, and a stage for each new task."""
-    yaml, text = YAML(), StringIO()
-    yaml.width = 120
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    pipeline = yaml.load(PIPELINE_PATH)
-    stages = pipeline["stages"]
-    for task_name, components in TASK_COMPONENTS.items():
-        if not components.prepare_stage and (name := f"prepare_{task_name}") not in stages:
-            stages.insert(
-                list(stages).index("prepare_dataset"), name, _build_prepare_stage(task_name)
-            )
-    for entry in stages.values():
-        stage = entry.get("do", entry)
-        if command := _STAGE_COMMAND.match(str(stage["cmd"])):
-            retained = [path for path in stage.get("deps", ()) if not _is_generated(path)]
-            stage["deps"] = retained + list_generated_dependencies(*command.groups())
-    yaml.dump(pipeline, text)
-    return text.getvalue()
+def compute_code_fingerprints(
+    stages: Mapping[str, StageDeclaration],
+) -> dict[str, dict[str, str | None]]:
+    """Return the fingerprint of each script that a stage other than `check` runs.
+
+    Raises:
+        HintingError: If an edit to a script, or to a file that it imports, would rerun nothing.
+    """
+    imports: dict[str, set[str]] = {}
+    for stage in stages.values():
+        if stage.script and stage.name != CHECK_STAGE:
+            if (path := CODE_DIRECTORY / stage.script) not in stage.dependencies:
+                raise HintingError(f"dvc.yaml: add {path} to the `deps` of {stage.name}")
+            imports.setdefault(stage.script, set()).update(stage.meta.imports)
+    fingerprints = {}
+    for script, modules in imports.items():
+        files, libraries = _find_script_dependencies(script, modules)
+        for file in files:
+            if not any(map(file.is_relative_to, stages[CHECK_STAGE].dependencies)):
+                raise HintingError(
+                    f"dvc.yaml: add {file} to the `deps` of check, as stages/{script}.py imports it"
+                )
+        fingerprints[script] = compute_code_fingerprint([*libraries, *map(Path.as_posix, files)])
+    return fingerprints
 
 
-def list_generated_dependencies(stage_module: str, argument: str = "") -> list[str]:
-    """Return the library fingerprints and source files that a stage's results depend on."""
-    modules = [stage_module, *_iter_registry_modules(stage_module, argument)]
-    # `check` writes the library fingerprints, and validates with the result-neutral code.
-    is_check = stage_module == "stages.check"
-    excluded = {"stages"} if is_check else RESULT_NEUTRAL_MODULES - {_RENDERERS.get(stage_module)}
-    files, imported = find_dependencies(modules, excluded=excluded)
+def list_outdated_scripts(stages: Mapping[str, StageDeclaration]) -> list[str]:
+    """Return the scripts whose fingerprints `check` would change."""
+    return [
+        script
+        for script, fingerprint in compute_code_fingerprints(stages).items()
+        if not (path := CODE_DIRECTORY / script).exists()
+        or json.loads(path.read_bytes()) != fingerprint
+    ]
+
+
+def _find_script_dependencies(
+    script: str, extra_modules: Collection[str]
+) -> tuple[list[Path], list[str]]:
+    modules, root = [f"stages.{script}", *extra_modules], Path.cwd()
+    excluded = RESULT_NEUTRAL_MODULES - set(extra_modules)
+    files, imported = find_dependencies(modules, root, excluded)
     if Path("hinting/tasks/registry.py") in files:
-        files, imported = find_dependencies(modules + TASK_MODULES, excluded=excluded)
+        files, imported = find_dependencies(modules + TASK_MODULES, root, excluded)
     libraries = {library for name in imported for library in _DISTRIBUTIONS.get(name, [name])}
-    if stage_module == "stages.wordnet":
-        libraries.add("wn")  # It reads that distribution's files, without importing it.
-    fingerprints = [_LIBRARY_PREFIX + name for name in LIBRARIES if name in libraries]
-    return ([] if is_check else fingerprints) + [path.as_posix() for path in files]
-
-
-def _iter_registry_modules(stage_module: str, argument: str) -> Iterator[str]:
-    """Yield the modules that a stage loads by name through `TASK_COMPONENTS`."""
-    for task_name, components in TASK_COMPONENTS.items():
-        functions: dict[str, list[str | None]] = {
-            "stages.prepare": [components.reader] if task_name == argument else [],
-            "stages.evaluate": [components.extra_metrics],
-            "stages.report": [components.quality_section, components.control_section],
-        }
-        for function_name in filter(None, functions.get(stage_module, ())):
-            yield function_name.partition(":")[0]
-
-
-def _is_generated(path: str) -> bool:
-    return path.startswith(("hinting/", "stages/", _LIBRARY_PREFIX)) and not path.endswith(".json")
-
-
-def _build_prepare_stage(task_name: str) -> dict[str, Any]:
-    components = TASK_COMPONENTS[task_name]
-    data_key = f"data.{components.data_keys[0]}"
-    sample = [components.sample_path.as_posix()] if components.sample_path else []
-    return {
-        "cmd": f"python -m stages.prepare {task_name}",
-        "deps": [
-            f"{FINGERPRINTS_DIRECTORY.as_posix()}/tasks/{task_name}",
-            f"${{{data_key}}}",
-            *sample,
-        ],
-        "params": ["assertions", data_key],
-        "outs": [(PREPARED_DIRECTORY / task_name).as_posix()],
-        "metrics": [{(METRICS_DIRECTORY / f"{task_name}.json").as_posix(): {"cache": False}}],
-    }
-
-
-if __name__ == "__main__":
-    write_text(PIPELINE_PATH, render_pipeline())
+    return files, [name for name in LIBRARIES if name in libraries]

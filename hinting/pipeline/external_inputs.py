@@ -1,19 +1,20 @@
-"""Inputs that `dvc.yaml` cannot list as dependencies: libraries, base models and ignored files.
+"""Inputs that `dvc.yaml` cannot list as dependencies: code, base models and ignored files.
 
 The `check` stage gives each a path in `data/fingerprints/`, `data/external/models/` or
 `data/links/`, and every other stage depends on the paths of those that it uses.
 """
 
-import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from hinting.alignment.config import DenseConfig
-from hinting.core.errors import HintingError
-from hinting.core.fileio import atomic_write, remove_path, write_text
+from dvc.utils.serialize import dumps_yaml
+
+from hinting.core.errors import HintingError, add_error_context
+from hinting.core.fileio import atomic_write, remove_path, write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import (
     EXTERNAL_DIRECTORY,
@@ -22,20 +23,22 @@ from hinting.core.paths import (
     MANUAL_DIRECTORY,
     RAW_DIRECTORY,
 )
-from hinting.core.pins import get_installed_versions
-from hinting.data.dataset_config import DatasetSource
-from hinting.data.download import find_gated_files, get_search_directories
+from hinting.core.stage_inputs import CHECKED_PARAMS_PATH, CODE_DIRECTORY, MANIFEST_PATH
+from hinting.data.download import hash_gated_files
 from hinting.data.prepared import UNUSED
 from hinting.data.registry import TASK_COMPONENTS
 from hinting.data.sources import SOURCES, GatedFiles
-from hinting.evaluation.system_config import SystemConfig
+from hinting.modeling.model_reference import resolve_revision
+from hinting.pipeline.code_dependencies import compute_code_fingerprints
+from hinting.pipeline.declarations import StageDeclaration
 from hinting.pipeline.schema import PipelineConfig
 from hinting.pipeline.subprocess_utils import run_git
-from hinting.verification.config import VerifierConfig
 
-_MODELS = EXTERNAL_DIRECTORY / "models"
+_MODELS_DIRECTORY = EXTERNAL_DIRECTORY / "models"
+"""A stage that depends on KEY in it depends on the model at the dotted KEY of `params.yaml`."""
 _LOCAL_STATE = EXTERNAL_DIRECTORY / "local.txt"
 """Ignored by git and a dependency of `check`, which thus reruns in a copy of the workspace."""
+Stages = Mapping[str, StageDeclaration]
 
 
 def copy_untracked_inputs(source_root: Path, destination_root: Path, params: ParamsFile) -> None:
@@ -46,75 +49,124 @@ def copy_untracked_inputs(source_root: Path, destination_root: Path, params: Par
             shutil.copyfile(source_root / name, destination)
 
 
-def record_external_inputs(project: PipelineConfig, params: ParamsFile) -> None:
-    """Rewrite the fingerprints and the links for the validated `params`."""
-    fingerprints = {f"libraries/{name}": text for name, text in get_installed_versions().items()}
-    for name in TASK_COMPONENTS:
-        fingerprints[f"tasks/{name}"] = "used" if name in project.used_tasks else UNUSED
-    for name in project.datasets:
-        fingerprints[f"datasets/{name}"] = "used" if name in project.used_datasets else UNUSED
-    for name, experiment in project.experiments.items():  # dvc.yaml cannot name an optional key.
-        optional_values = [experiment.dataset, experiment.test_datasets, experiment.align_method]
-        fingerprints[f"splits/{name}"] = json.dumps(optional_values)
-    fingerprints |= _get_alignment_fingerprints(project)
-    fingerprints |= {f"sources/{name}": UNUSED for name in project.fetch}
-    gated_sources = {
-        name: [file for file in SOURCES[name] if isinstance(file, GatedFiles)]
-        for name in project.used_sources
-    }
-    for name, gated in gated_sources.items():  # A checksum fixes the contents of the other files.
-        paths = (
-            path for files in gated for path in find_gated_files(files, get_search_directories())
-        )
-        fingerprints[f"sources/{name}"] = _hash_files(paths)
+def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: Stages) -> None:
+    """Rewrite the fingerprints and the links, for the validated `params`."""
+    code = compute_code_fingerprints(stages)
+    models, sources = _list_models(config, stages), _list_sources(config)
+    _reject_stage_outputs(models | sources, stages)
+    resolved = {key: _resolve_model(key, name) for key, name in models.items() if name}
+    for name, system in config.systems.items():
+        if not system.predictions:
+            key = f"systems.{name}.{'model' if system.model else 'checkpoint'}"
+            sources[f"systems.{name}"] = resolved[key] = _resolve_model(key, system.source)
 
-    with atomic_write(FINGERPRINTS_DIRECTORY) as directory:
-        for key, text in fingerprints.items():
-            write_text(directory / key, f"{text}\n")
-
-    state = _link_models(project) + _link_sources(project)
-    if any(gated_sources.values()) or any(_iter_untracked_inputs(Path(), params)):
+    state = _link_models({key: resolved.get(key, UNUSED) for key in models})
+    state += _link_sources(sources) + _create_unfetched_inputs(config)
+    files = (file for name in config.used_sources for file in SOURCES[name])
+    has_gated_files = any(isinstance(file, GatedFiles) for file in files)
+    if has_gated_files or any(_iter_untracked_inputs(Path(), params)):
         state.append("untracked data\n")
     remove_path(_LOCAL_STATE)
     if state:
         write_text(_LOCAL_STATE, "".join(state))
 
+    manifest = {
+        "models": {key: name for key, name in resolved.items() if name != params.get(key, name)},
+        "stages": {
+            name: {"deps": list(map(str, stage.dependencies)), "params": stage.parameter_keys}
+            for name, stage in stages.items()
+        },
+    }
+    with atomic_write(FINGERPRINTS_DIRECTORY) as directory:
+        for key, text in _get_fingerprints(config).items():
+            write_text(directory / key, f"{text}\n")
+        for script, fingerprint in code.items():
+            write_json(directory / CODE_DIRECTORY.name / script, fingerprint)
+        write_text(directory / CHECKED_PARAMS_PATH.name, dumps_yaml(params.values))
+        write_json(directory / MANIFEST_PATH.name, manifest)
 
-def _get_alignment_fingerprints(project: PipelineConfig) -> dict[str, str]:
-    """Return `align.method`, and the optional keys of `align` that each method in use reads."""
-    align = project.align
-    fingerprints: dict[str, str] = {"alignment/method": align.method}
+
+def _get_fingerprints(config: PipelineConfig) -> dict[str, str]:
+    """Return whether each input is used, with the optional keys, which `dvc.yaml` cannot name."""
+    fingerprints = {}
+    for name in TASK_COMPONENTS:
+        fingerprints[f"tasks/{name}"] = "used" if name in config.used_tasks else UNUSED
+    for name in config.datasets:
+        fingerprints[f"datasets/{name}"] = "used" if name in config.used_datasets else UNUSED
+    for name in config.fetch:
+        is_used = name in config.used_sources
+        fingerprints[f"sources/{name}"] = hash_gated_files(SOURCES[name]) if is_used else UNUSED
+    for name, experiment in config.experiments.items():
+        optional_values = [experiment.dataset, experiment.test_datasets, experiment.align_method]
+        fingerprints[f"splits/{name}"] = json.dumps(optional_values)
+    align = config.align
+    fingerprints["alignment/method"] = align.method
     options = {"heuristic": {"batch_size": align.batch_size}, "dense": asdict(align.dense)}
     held_out = {"validation_events": align.validation_events, "test_events": align.test_events}
     for method, values in options.items():
-        is_used = method in project.used_align_methods
+        is_used = method in config.used_align_methods
         fingerprints[f"alignment/{method}"] = json.dumps(values | held_out) if is_used else UNUSED
     return fingerprints
 
 
-def _link_models(project: PipelineConfig) -> list[str]:
-    """Represent a local model by a symbolic link, and a hub model by a file with its name.
+def _list_models(config: PipelineConfig, stages: Stages) -> dict[str, str]:
+    """Return the models that `stages` depend on by key, with an empty name for an unused one."""
+    models = {}
+    for stage in stages.values():
+        for key in (path.name for path in stage.dependencies if path.parent == _MODELS_DIRECTORY):
+            value: Any = config
+            for name in key.split("."):
+                value = value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+            if not isinstance(value, str):
+                raise HintingError(f"dvc.yaml: {stage.name}: {key} is no model in params.yaml")
+            models[key] = "" if key in config.unused_model_keys else value
+    return models
+
+
+def _list_sources(config: PipelineConfig) -> dict[str, str]:
+    return {f"systems.{name}": system.source for name, system in config.systems.items()} | {
+        f"datasets.{name}": source.path if name in config.used_datasets else ""
+        for name, source in config.datasets.items()
+    }
+
+
+def _reject_stage_outputs(sources: Mapping[str, str], stages: Stages) -> None:
+    """DVC does not follow a link when it orders stages, so a link to an output would be stale."""
+    outputs = {path.resolve(): stage.name for stage in stages.values() for path in stage.outputs}
+    for key, source in sources.items():
+        path = Path(source).resolve()
+        for output, stage in outputs.items() if source else ():
+            if path.is_relative_to(output) or output.is_relative_to(path):
+                raise HintingError(
+                    f"{key}: {source} holds an output of the stage {stage}, which may rewrite it. "
+                    f"Copy it to {MANUAL_DIRECTORY}/, and name the copy"
+                )
+
+
+def _resolve_model(key: str, name: str) -> str:
+    with add_error_context(key):
+        return resolve_revision(name)
+
+
+def _link_models(models: Mapping[str, str]) -> list[str]:
+    """Represent a local model by a symbolic link, and a hub model by a file with its revision.
 
     Returns:
         A line that describes each link.
     """
-    models = {name: experiment.model.pretrained for name, experiment in project.experiments.items()}
-    models["align.reranker"] = project.align.reranker
-    models["align.dense.encoder"] = project.align.dense.encoder
-    models |= {f"verifiers.{name}": config.encoder for name, config in project.verifiers.items()}
     lines = []
-    with atomic_write(_MODELS) as directory:
+    with atomic_write(_MODELS_DIRECTORY) as directory:
         directory.mkdir()
-        for name, pretrained in models.items():
-            if Path(pretrained).is_dir():
-                (directory / name).symlink_to(Path("../../..", pretrained))
-                lines.append(f"{name}: {pretrained}\n")
+        for key, name in models.items():
+            if Path(name).is_dir():
+                (directory / key).symlink_to(Path("../../..", name))
+                lines.append(f"{key}: {name}\n")
             else:
-                write_text(directory / name / "hub_id", f"{pretrained}\n")
+                write_text(directory / key / "hub_id", f"{name}\n")
     return lines
 
 
-def _link_sources(project: PipelineConfig) -> list[str]:
+def _link_sources(sources: Mapping[str, str]) -> list[str]:
     """Represent the source of each data set and system by a link, or by a file with its hub name.
 
     They are not in `data/external/`, where a link to a file that has moved would fail `check`.
@@ -122,41 +174,33 @@ def _link_sources(project: PipelineConfig) -> list[str]:
     Returns:
         A line that describes each entry.
     """
-    sources = {f"systems/{name}": system.source for name, system in project.systems.items()} | {
-        f"datasets/{name}": source.path if name in project.used_datasets else ""
-        for name, source in project.datasets.items()
-    }
     remove_path(LINKS_DIRECTORY)
-    for name, source in sources.items():
-        link = LINKS_DIRECTORY / name
-        if not (source and Path(source).exists()):
-            write_text(link, f"{source}\n")
-        elif link.resolve().is_relative_to(Path(source).resolve()):
-            raise HintingError(
-                f"{name.replace('/', '.')}: {source} contains the pipeline's outputs"
-            )
-        else:
+    for key, source in sources.items():
+        link = LINKS_DIRECTORY.joinpath(*key.split("."))
+        if source and Path(source).exists():
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(Path("../../..", source))
-    return [f"{name}: {source}\n" for name, source in sources.items()]
+        else:
+            write_text(link, f"{source}\n")
+    return [f"{key}: {source}\n" for key, source in sources.items()]
+
+
+def _create_unfetched_inputs(config: PipelineConfig) -> list[str]:
+    """DVC requires a dependency to exist, even if its task is unused. Return a line for each."""
+    for path in config.unfetched_paths.values():
+        if not path.exists():
+            write_text(path / UNUSED, "No experiment uses this data set.\n")
+    return [f"data.{key}: {UNUSED}\n" for key in config.unfetched_paths]
 
 
 def _iter_untracked_inputs(root: Path, params: ParamsFile) -> Iterator[str]:
-    models = (
-        params.get(f"experiments.{e}.model.pretrained") for e in params.load("experiments", dict)
-    )
-    data = params.load("data", dict[str, str]).values()
-    datasets = params.load("datasets", dict[str, DatasetSource], {}).values()
-    systems = params.load("systems", dict[str, SystemConfig], {}).values()
-    sources = [dataset.path for dataset in datasets] + [system.source for system in systems]
-    for verifier in params.load("verifiers", dict[str, VerifierConfig], {}).values():
-        sources += map(str, (verifier.encoder, verifier.pasta, verifier.ckbp, verifier.glucose))
-    aligners = params.get("align.reranker"), params.get("align.dense.encoder", DenseConfig.encoder)
-    paths = (Path(str(name)) for name in (MANUAL_DIRECTORY, *aligners, *data, *models, *sources))
+    """Yield the files that git does not track, in `data/manual/` or a path that `params` names."""
+    paths = map(Path, {str(MANUAL_DIRECTORY), *_iter_strings(params.values)})
     inside = [
         str(path)
         for path in paths
-        if not (path.is_absolute() or ".." in path.parts or path.is_relative_to(RAW_DIRECTORY))
+        if path.parts
+        and not (path.is_absolute() or ".." in path.parts or path.is_relative_to(RAW_DIRECTORY))
     ]
     listing = run_git(root, "--literal-pathspecs", "ls-files", "-z", "--others", "--", *inside)
     for name in filter(None, listing.split("\0")):
@@ -167,9 +211,9 @@ def _iter_untracked_inputs(root: Path, params: ParamsFile) -> Iterator[str]:
                 yield str(relative)
 
 
-def _hash_files(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+def _iter_strings(value: object) -> Iterator[str]:
+    if isinstance(value, dict):
+        for child in value.values():
+            yield from _iter_strings(child)
+    elif isinstance(value, str) and value.isprintable():
+        yield value

@@ -17,6 +17,9 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from dvc.stage.run import _make_cmd, get_executable
+from dvc.utils import fix_env
+
 from hinting.core.process import exit_with_parent
 from hinting.pipeline.hardware_probe import list_gpus
 from hinting.pipeline.subprocess_utils import get_stage_environment, kill_descendants
@@ -114,5 +117,6 @@ def _run_command(command: StageCommand, needs_new_interpreter: bool) -> None:
         return
     exit_with_parent()
     for line in command.lines:
-        if exit_code := subprocess.call(line, shell=True, executable=os.environ.get("SHELL")):
+        # Like DVC, skip the shell's startup files, which may put another `python` on the PATH.
+        if exit_code := subprocess.call(_make_cmd(get_executable(), line), env=fix_env(None)):
             sys.exit(exit_code)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from io import StringIO
+from itertools import count, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ def find_profile(root: Path, name: str) -> Path:
 def apply_profile(root: Path, name: str) -> list[str]:
     """Replace `params.yaml` with the profile `name`, and return a description of each change.
 
-    If any value changes, the previous file is copied to `BACKUP_PATH`.
+    A previous file that differs is copied to `BACKUP_PATH`, and an earlier backup gets a number.
     """
     text, path = render_params(root / BASE_PROFILE, find_profile(root, name)), root / PARAMS_PATH
     changes = []
@@ -57,8 +58,9 @@ def apply_profile(root: Path, name: str) -> list[str]:
         except HintingError:
             previous_values = "an invalid file"
         changes = list(_describe_changes(previous_values, YAML(typ="safe").load(text), ""))
-    if changes:
-        (root / BACKUP_PATH).write_bytes(path.read_bytes())
+        if path.read_bytes() != text.encode():
+            changes = changes or [f"{PARAMS_PATH}: only comments or formatting differ"]
+            _back_up_file(path, root / BACKUP_PATH)
     write_text(path, text)
     return changes
 
@@ -85,6 +87,13 @@ def render_params(base: Path, overlay: Path) -> str:
             _merge_overlay(values, yaml.load(path), "")
     yaml.dump(values, buffer)
     return buffer.getvalue()
+
+
+def _back_up_file(path: Path, backup_path: Path) -> None:
+    if backup_path.exists():
+        numbered_paths = (Path(f"{backup_path}.{number}") for number in count(1))
+        backup_path.rename(next(filterfalse(Path.exists, numbered_paths)))
+    backup_path.write_bytes(path.read_bytes())
 
 
 def _read_mapping(path: Path) -> dict[str, Any]:

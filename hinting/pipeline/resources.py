@@ -2,13 +2,12 @@
 
 import os
 import socket
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.util import find_spec
 
 from hinting.core.errors import HintingError
 from hinting.pipeline.subprocess_utils import get_stage_base_name
 
-_GPU_STAGES = ("align_heuristic", "preflight", "train", "predict", "predict_system")
 _DEFAULT_CPU_JOBS, _DEFAULT_CLUSTER_JOBS = 4, 8
 Environment = dict[str, str]
 
@@ -17,6 +16,7 @@ class ResourceAllocator:
     """Assigns a thread count and a device to each stage, through environment variables.
 
     Args:
+        gpu_stages: The stages that get a GPU, if the machine has one.
         jobs: The maximum number of concurrent stages, or None to derive it from the hardware.
         per_gpu: The number of stages that may use one GPU concurrently.
         ray: The HOST:PORT of a Ray cluster, or None to run every stage locally.
@@ -28,7 +28,9 @@ class ResourceAllocator:
         HintingError: If `ray` is set, but Ray is not installed or the address is unreachable.
     """
 
-    def __init__(self, jobs: int | None, per_gpu: int, ray: str | None) -> None:
+    def __init__(
+        self, gpu_stages: Collection[str], jobs: int | None, per_gpu: int, ray: str | None
+    ) -> None:
         has_affinity = hasattr(os, "sched_getaffinity")
         core_count = (len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count()) or 1
         self.jobs = jobs or (_DEFAULT_CLUSTER_JOBS if ray else min(core_count, _DEFAULT_CPU_JOBS))
@@ -39,6 +41,7 @@ class ResourceAllocator:
         if ray:
             _require_cluster(ray)
             self.environment |= {"HINTING_RAY": ray, "HINTING_RUNS_PER_GPU": str(per_gpu)}
+        self._gpu_stages = gpu_stages
         self._is_jobs_fixed = jobs is not None
         self._runs_per_gpu = 0 if ray else per_gpu
         self._free_gpu_slots: list[str] = []
@@ -77,7 +80,7 @@ class ResourceAllocator:
 
     def _needs_gpu(self, stage: str) -> bool:
         has_gpu = bool(self._free_gpu_slots or self._assigned_gpus)
-        return has_gpu and get_stage_base_name(stage) in _GPU_STAGES
+        return has_gpu and stage in self._gpu_stages
 
 
 def _require_cluster(address: str) -> None:

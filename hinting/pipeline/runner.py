@@ -83,7 +83,7 @@ class PipelineRunner:
             _get_log_path(name).write_bytes(b"")
             if not self._recorder.prepare_stage(stage):
                 return self._finish_stage(name, "cached")
-        except (DvcException, OSError) as error:
+        except (DvcException, HintingError, OSError) as error:
             return self._fail_stage(name, error)
         lines = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
         environment = {"DVC_ROOT": stage.repo.root_dir, "DVC_STAGE": name}
@@ -102,7 +102,7 @@ class PipelineRunner:
                 continue
             try:
                 self._recorder.record_stage(self._graph.stages[name])
-            except (DvcException, OSError) as error:
+            except (DvcException, HintingError, OSError) as error:
                 self._fail_stage(name, error)
             else:
                 self._finish_stage(name, "done")

@@ -9,7 +9,7 @@ from pydantic import NonNegativeFloat, StrictInt
 
 from hinting.alignment.config import AlignmentConfig, AlignmentMethod, get_align_method
 from hinting.core.config import BaseConfig
-from hinting.core.paths import EVENTS_DATASET, RAW_DIRECTORY, Run, list_runs
+from hinting.core.paths import EVENTS_DATASET, MANUAL_DIRECTORY, RAW_DIRECTORY, Run, list_runs
 from hinting.data.dataset_config import DatasetSource
 from hinting.data.registry import TASK_COMPONENTS
 from hinting.data.sources import SOURCES
@@ -115,9 +115,28 @@ class PipelineConfig(BaseConfig):
         return {name for config in self.experiments.values() for name in config.used_datasets}
 
     @property
+    def unused_model_keys(self) -> set[str]:
+        keys = {"heuristic": "align.reranker", "dense": "align.dense.encoder"}
+        return {key for method, key in keys.items() if method not in self.used_align_methods}
+
+    @property
+    def used_data_keys(self) -> set[str]:
+        return {key for name in self.used_tasks for key in TASK_COMPONENTS[name].data_keys}
+
+    @property
+    def unfetched_paths(self) -> dict[str, Path]:
+        """The entries of `data` that are in `data/raw/`, but in none of the sources in `fetch`."""
+        return {
+            key: path
+            for key, path in self.data.items()
+            if path.is_relative_to(RAW_DIRECTORY)
+            and not any(path.is_relative_to(RAW_DIRECTORY / source) for source in self.fetch)
+        }
+
+    @property
     def used_sources(self) -> list[str]:
         """The entries of `fetch`, except those that only the data of unused tasks refers to."""
-        used_keys = {key for name in self.used_tasks for key in TASK_COMPONENTS[name].data_keys}
+        used_keys = self.used_data_keys
 
         def is_used(directory: Path) -> bool:
             keys = [key for key, path in self.data.items() if path.is_relative_to(directory)]
@@ -148,7 +167,11 @@ class PipelineConfig(BaseConfig):
         for name, experiment in self.experiments.items():
             for dataset in set(experiment.used_datasets) - set(self.datasets):
                 raise ValueError(f"experiments.{name}: `datasets` has no entry {dataset!r}")
+            if (path := Path(experiment.model.pretrained)).is_relative_to(MANUAL_DIRECTORY):
+                _check_exists(f"experiments.{name}.model.pretrained", path)
         for name in sorted(self.used_datasets):
+            if (path := Path(self.datasets[name].path)).is_relative_to(MANUAL_DIRECTORY):
+                _check_exists(f"datasets.{name}.path", path)
             try:
                 self.datasets[name].check_location()
                 self.datasets[name].get_split_config(self.assertions)
@@ -160,8 +183,8 @@ class PipelineConfig(BaseConfig):
             _check_choices(f"systems.{name}.experiment", [system.experiment], self.experiments)
             if name in (*HINT_VARIANTS, *BASELINE_NAMES):
                 raise ValueError(f"systems: {name!r} is the name of a configuration or a baseline")
-            if system.predictions and not Path(system.predictions).exists():
-                raise ValueError(f"systems.{name}.predictions: {system.predictions} does not exist")
+            if system.predictions or Path(system.source).is_relative_to(MANUAL_DIRECTORY):
+                _check_exists(f"systems.{name}", Path(system.source))
 
     def _validate_data(self) -> None:
         _check_choices("fetch", self.fetch, SOURCES)
@@ -171,10 +194,24 @@ class PipelineConfig(BaseConfig):
             if (path := self.data.get(key)) is None:
                 raise ValueError(f"data.{key}: missing key")
             if not path.is_relative_to(RAW_DIRECTORY):
-                if not path.exists():
-                    raise ValueError(f"data.{key}: {path} does not exist")
-            elif not any(path.is_relative_to(RAW_DIRECTORY / source) for source in self.fetch):
+                _check_exists(f"data.{key}", path)
+            elif key in self.unfetched_paths and key in self.used_data_keys:
                 raise ValueError(f"data.{key}: nothing in `fetch` provides {path}")
+
+
+def _check_exists(key: str, path: Path) -> None:
+    if path.exists():
+        return
+    advice = ""
+    if path.parent.is_relative_to(MANUAL_DIRECTORY):
+        entry = MANUAL_DIRECTORY / path.relative_to(MANUAL_DIRECTORY).parts[0]
+        advice = (
+            f": get it with `dvc pull {entry}.dvc`"
+            if Path(f"{entry}.dvc").exists()
+            else f". Git ignores {MANUAL_DIRECTORY}/: to share it from another clone, run "
+            f"`dvc add {entry}` there, commit and `dvc push`"
+        )
+    raise ValueError(f"{key}: {path} does not exist{advice}")
 
 
 def _check_choices(key: str, values: Iterable[str], choices: Collection[str]) -> None:

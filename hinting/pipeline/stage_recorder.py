@@ -14,6 +14,8 @@ from typing import Any
 from dvc.rwlock import rwlock
 from dvc.stage.cache import RunCacheNotFoundError
 
+from hinting.core.errors import HintingError
+from hinting.core.stage_inputs import CHECK_STAGE, describe_changed_inputs
 from hinting.pipeline.lock_file import write_lock_entries
 
 _MIN_WRITE_INTERVAL_SECONDS = 60
@@ -26,6 +28,7 @@ class StageRecorder:
     def __init__(self, repo: Any) -> None:
         self._repo = repo
         self._path_locks: dict[Any, ExitStack] = {}
+        self._input_hashes: dict[Any, list[Any]] = {}
         self._unwritten_stages: list[Any] = []
         self._next_write_time = monotonic() + _MIN_WRITE_INTERVAL_SECONDS
 
@@ -43,17 +46,29 @@ class StageRecorder:
             stage.remove_outs()
             try:
                 self._repo.stage_cache.restore(stage)
+                needs_run = False
             except RunCacheNotFoundError:
                 stage.save_deps()  # Raises if a dependency is missing.
-                return True
-        self.record_stage(stage)
-        return False
+                needs_run = True
+            self._input_hashes[stage] = [dependency.hash_info for dependency in stage.deps]
+        if not needs_run:
+            self.record_stage(stage)
+        return needs_run
 
     def record_stage(self, stage: Any) -> None:
-        """Put the outputs of a successful `stage` into the cache and the run cache."""
-        is_cacheable = all(out.use_cache or out.is_metric or out.is_plot for out in stage.outs)
+        """Put the outputs of a successful `stage` into the cache and the run cache.
+
+        Raises:
+            HintingError: If a dependency has changed since `prepare_stage`.
+        """
         with self._lock_repo():
-            stage.save(run_cache=is_cacheable)
+            stage.save(run_cache=False)
+            hashes = zip(stage.deps, self._input_hashes.pop(stage), strict=True)
+            changed = [str(entry) for entry, expected in hashes if entry.hash_info != expected]
+            if changed and stage.addressing != CHECK_STAGE:  # It writes one of its dependencies.
+                raise HintingError(describe_changed_inputs(changed))
+            if all(out.use_cache or out.is_metric or out.is_plot for out in stage.outs):
+                self._repo.stage_cache.save(stage)
             stage.commit()
             self._path_locks.pop(stage).close()
         self._unwritten_stages.append(stage)
@@ -78,11 +93,15 @@ class StageRecorder:
             self._unwritten_stages.clear()
 
     def _lock_paths(self, stage: Any) -> None:
-        """Keep other DVC commands from using the outputs of `stage` until it is recorded."""
-        repo, paths = self._repo, [out.fs_path for out in stage.outs]
+        """Keep other DVC commands from writing the inputs or using the outputs of `stage`."""
+        repo, command = self._repo, " ".join(sys.argv)
+        inputs, outputs = ([entry.fs_path for entry in side] for side in (stage.deps, stage.outs))
         use_hardlink = repo.config["core"].get("hardlink_lock", False)
-        lock = rwlock(repo.tmp_dir, repo.fs, " ".join(sys.argv), [], paths, use_hardlink)
-        self._path_locks.setdefault(stage, ExitStack()).enter_context(lock)
+        locks = self._path_locks.setdefault(stage, ExitStack())
+        # DVC keeps one lock per path and command, so stages that share an input need own names.
+        reader = f"{command} ({stage.addressing})"
+        locks.enter_context(rwlock(repo.tmp_dir, repo.fs, reader, inputs, [], use_hardlink))
+        locks.enter_context(rwlock(repo.tmp_dir, repo.fs, command, [], outputs, use_hardlink))
 
     @contextmanager
     def _lock_repo(self) -> Iterator[None]:

@@ -30,3 +30,15 @@ def test_children_inherit_torch_only_without_a_gpu(tmp_path, gpus, expected):
     command = sys.executable, "-c", f"GPUS = {gpus}{PROGRAM}"
     output = TemporaryProject(tmp_path).run(*command, HINTING_DEVICE="", PYTHONPATH=ROOT)
     assert expected in output.splitlines()
+
+
+def test_shell_of_a_stage_reads_no_startup_file(tmp_path):
+    shell = tmp_path / "zsh"
+    shell.write_text('#!/bin/sh\necho "options: $1 $2"\n')
+    shell.chmod(0o755)
+    program = (
+        "import pathlib; from hinting.pipeline import fork_server as f; "
+        "f._run_command(f.StageCommand(['true'], '.', {}, pathlib.Path('log')), True)"
+    )
+    TemporaryProject(tmp_path).run(sys.executable, "-c", program, SHELL=shell, PYTHONPATH=ROOT)
+    assert (tmp_path / "log").read_text() == "options: --no-rcs -c\n"

@@ -110,13 +110,14 @@ class TemporaryProject:
         return output
 
     @contextmanager
-    def start_process(self, *command, **variables):
+    def start_process(self, *command, stderr=None, **variables):
         """Run `command` in the background, and kill its process group when the block exits."""
         with subprocess.Popen(
             command,
             cwd=self.root,
             env=build_environment(**variables),
             stdout=subprocess.PIPE,
+            stderr=stderr,
             text=True,
             start_new_session=True,
             # A shell's background jobs inherit an ignored SIGINT.

@@ -1,24 +1,47 @@
-"""`dvc.yaml` lists the source files and libraries that each stage uses."""
+"""Each stage's fingerprint has the source files and libraries that it uses."""
+
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
 
 import grimp
 import pytest
-import yaml
+from dvc.repo import Repo
 
+from hinting.core.errors import HintingError
 from hinting.core.import_graph import find_dependencies
-from hinting.pipeline.code_dependencies import PIPELINE_PATH, render_pipeline
+from hinting.pipeline.code_dependencies import compute_code_fingerprints
+from hinting.pipeline.declarations import read_declarations
+from hinting.pipeline.scaffold import create_project
+from tests.utils.project import TemporaryProject
 from tests.utils.tiny_models import ROOT
 
-STAGE_DEPENDENCIES = {
-    name: stage.get("do", stage)["deps"]
-    for name, stage in yaml.safe_load(PIPELINE_PATH.read_bytes())["stages"].items()
-}
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    """A project in which every stage of `dvc.yaml` exists."""
+    project = TemporaryProject(tmp_path_factory.mktemp("code"))
+    create_project(project.root, "verifier")
+    with project.edit_params() as params:
+        params["datasets"] = {"diary": {"path": "diary.csv"}}
+        params["systems"] = {"oracle": {"experiment": "glucose_t5", "predictions": "answers.csv"}}
+        params["export"] = {"model": "glucose_t5-hint-0"}
+    return project
 
 
-def test_dvc_yaml_is_not_stale():
-    assert PIPELINE_PATH.read_text(encoding="utf-8") == render_pipeline(), "run `make deps`"
+@pytest.fixture(scope="module")
+def stages(project):
+    with Repo(str(project.root)) as repo, chdir(project.root):
+        return read_declarations(repo)
 
 
-@pytest.mark.parametrize("stage", ["align_heuristic", "augment", "train", "predict", "report"])
+@pytest.fixture(scope="module")
+def fingerprints(project, stages):
+    with chdir(project.root):
+        return compute_code_fingerprints(stages)
+
+
+@pytest.mark.parametrize("stage", ["align_heuristic", "augment", "train", "predict"])
 def test_find_dependencies_matches_grimp(stage):
     graph = grimp.build_graph("hinting", "stages", cache_dir=None)
     expected = {f"stages.{stage}", *graph.find_upstream_modules(f"stages.{stage}")}
@@ -28,7 +51,7 @@ def test_find_dependencies_matches_grimp(stage):
 
 
 @pytest.mark.parametrize(
-    ("path", "expected"),
+    ("name", "expected"),
     [
         ("hinting/core/errors.py", set()),
         ("hinting/modeling/model_card.py", {"export"}),
@@ -41,23 +64,48 @@ def test_find_dependencies_matches_grimp(stage):
         ("hinting/alignment/reranking.py", {"align_heuristic"}),
         ("hinting/hints/sampling.py", {"augment"}),
         ("hinting/training/trainer.py", {"train"}),
-        ("hinting/data/assertions.py", {"prepare_assertions", "prepare_dataset"}),
-        ("data/fingerprints/libraries/sacrebleu", {"align", "evaluate", "control", "report"}),
+        ("hinting/data/assertions.py", {"prepare", "prepare_dataset"}),
+        ("wn", {"wordnet"}),
+        ("sacrebleu", {"align", "evaluate", "control", "report"}),
         (
-            "data/fingerprints/libraries/torch",
+            "torch",
             {"align_heuristic", "align_dense", "augment", "preflight", "train", "predict"}
             | {"predict_system", "export", "encode_statements", "evaluate_verifier"},
         ),
     ],
 )
-def test_file_invalidates_only_its_stages(path, expected):
-    assert {name for name, deps in STAGE_DEPENDENCIES.items() if path in deps} - {
-        "check"
-    } == expected
+def test_file_invalidates_only_its_stages(fingerprints, name, expected):
+    assert {script for script, names in fingerprints.items() if name in names} == expected
 
 
-def test_training_depends_on_no_task_and_alignment_on_no_other_task():
-    assert [path for path in STAGE_DEPENDENCIES["train"] if "tasks" in path] == []
-    assert "hinting/tasks/glucose.py" in STAGE_DEPENDENCIES["augment"]
-    for stage in ("align_heuristic", "align_dense"):
-        assert "hinting/tasks/registry.py" not in STAGE_DEPENDENCIES[stage]
+def test_table_libraries_are_in_the_fingerprints_of_their_stages(fingerprints):
+    assert {"datasets", "pyarrow"} <= set(fingerprints["prepare_dataset"])
+    assert "pandas" in fingerprints["aggregate"]
+
+
+def test_training_depends_on_no_task_and_alignment_on_no_other_task(fingerprints):
+    assert [path for path in fingerprints["train"] if "tasks" in path] == []
+    assert "hinting/tasks/glucose.py" in fingerprints["augment"]
+    for script in ("align_heuristic", "align_dense"):
+        assert "hinting/tasks/registry.py" not in fingerprints[script]
+
+
+def test_new_module_is_in_the_fingerprint_of_its_importer(project, stages, tmp_path, monkeypatch):
+    copy = project.copy_to(tmp_path / "copy")
+    monkeypatch.chdir(copy.root)
+    Path("hinting/hints/noun.py").write_text("LIMIT = 1\n")
+    copy.replace_text("stages/augment.py", "import json", "import json, hinting.hints.noun")
+    before = compute_code_fingerprints(stages)
+    Path("hinting/hints/noun.py").write_text("LIMIT = 2\n")
+    after = compute_code_fingerprints(stages)
+    assert [script for script in after if after[script] != before[script]] == ["augment"]
+
+    Path("nouns.py").touch()
+    copy.replace_text("stages/augment.py", "import json", "import json, nouns")
+    with pytest.raises(HintingError, match=r"add nouns\.py to the `deps` of check"):
+        compute_code_fingerprints(stages)
+
+
+def test_script_stage_without_its_fingerprint_is_refused(stages):
+    with pytest.raises(HintingError, match="add data/fingerprints/code/report to the `deps` of"):
+        compute_code_fingerprints(stages | {"report": replace(stages["report"], dependencies=[])})

@@ -53,6 +53,27 @@ def test_apply_profile_ignores_and_backs_up_workspace_values(tmp_path):
     assert (path.read_text(), (tmp_path / "params.yaml.bak").read_text()) == (expected, edited)
 
 
+def test_apply_profile_keeps_every_earlier_file(tmp_path):
+    create_project(tmp_path, "demo")
+    path = tmp_path / "params.yaml"
+    annotated = path.read_text() + "# Ask Ravi about the seeds.\n"
+    path.write_text(annotated)
+    for profile in ("demo", "small", "paper", "paper"):
+        apply_profile(tmp_path, profile)
+    backups = {path.name: path.read_text() for path in tmp_path.glob("params.yaml.bak*")}
+    assert len(backups) == 3
+    assert backups["params.yaml.bak.1"] == annotated
+    assert "t5-small" in backups["params.yaml.bak"]
+
+
+@pytest.mark.parametrize("profile", ["demo", "single", "small", "medium", "paper"])
+def test_profile_clips_gradients_and_quotes_no_own_data(profile):
+    params = yaml.safe_load(render_params(ROOT / BASE_PROFILE, ROOT / f"profiles/{profile}.yaml"))
+    recipe = params["experiments"]["glucose_t5"]["recipe"]
+    assert recipe["clip_norm"] == (None if profile == "paper" else 1)
+    assert params["assertions"]["own"] is False
+
+
 @pytest.mark.parametrize("profile", ["demo", "single", "small", "medium", "paper"])
 def test_profile_pins_every_model(profile):
     params = yaml.safe_load(render_params(ROOT / BASE_PROFILE, ROOT / f"profiles/{profile}.yaml"))

@@ -28,7 +28,7 @@ def create_estimator(config, jobs=2):
     size = ModelSize(parameter_count=0, source_flops=10**8, target_flops=0)
     sizes = {experiment.model.pretrained: size for experiment in config.experiments.values()}
     speed = DeviceSpeed("cpu", "fp32", flops_per_second=4e10, bytes_per_second=1e10)
-    return TimeEstimator(config, [], ResourceAllocator(jobs, 1, None), speed, sizes)
+    return TimeEstimator(config, [], ResourceAllocator((), jobs, 1, None), speed, sizes)
 
 
 def test_estimator_counts_public_data_before_it_is_fetched(paper_config):
