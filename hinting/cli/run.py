@@ -28,7 +28,6 @@ def run(
     from hinting.pipeline.resources import ResourceAllocator
     from hinting.pipeline.runner import PipelineRunner
     from hinting.pipeline.stage_graph import open_stage_graph
-    from hinting.pipeline.time_estimate import create_estimator
 
     with open_stage_graph(targets or [], exclusive=not dry) as graph:
         if not any(map(graph.has_changed, graph.dependencies)):
@@ -39,11 +38,10 @@ def run(
         server = ForkServer(allocator.environment)
         outdated_stages = graph.get_outdated_stages()
         allocator.set_gpus(server.find_gpus())
-        estimator = create_estimator(graph.config, outdated_stages, allocator, server)
         if dry:
-            lines = format_dry_run(graph.config, outdated_stages, allocator.jobs, estimator)
+            lines = format_dry_run(graph.config, outdated_stages, allocator, server)
             typer.echo("\n".join(lines))
             return
-        progress = PipelineProgress(outdated_stages, estimator)
+        progress = PipelineProgress(outdated_stages, allocator)
         executed_count = PipelineRunner(graph, server, allocator, progress).run_stages()
         typer.echo(f"{executed_count} stage(s) ran, and the rest are up to date.")

@@ -1,16 +1,21 @@
 """The output of `hinting run --dry`: outdated stages, missing data, disk usage and time."""
 
+import math
 import shutil
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hinting.core.errors import HintingError
+from hinting.core.paths import Run
 from hinting.data.download import describe_missing_files, get_search_directories
+from hinting.data.parquet import count_rows
 from hinting.data.sources import SOURCES
+from hinting.pipeline.durations import DurationLog, format_duration, format_total_time
+from hinting.pipeline.fork_server import ForkServer
+from hinting.pipeline.hardware_probe import StepTiming, detect_device, time_training_step
+from hinting.pipeline.resources import ResourceAllocator
 from hinting.pipeline.schema import PipelineConfig
 from hinting.pipeline.subprocess_utils import get_stage_base_name
-from hinting.pipeline.time_estimate import StageGroup, TimeEstimator, format_duration
 
 _MODEL_BYTES_PER_PARAMETER = {"bf16": 2, "fp32": 4}
 _CHECKPOINT_BYTES_PER_PARAMETER = 2 * 12
@@ -18,15 +23,12 @@ _CHECKPOINT_BYTES_PER_PARAMETER = 2 * 12
 
 
 def format_dry_run(
-    config: PipelineConfig, outdated_stages: Mapping[str, bool], jobs: int, estimator: TimeEstimator
+    config: PipelineConfig,
+    outdated_stages: Mapping[str, bool],
+    allocator: ResourceAllocator,
+    server: ForkServer,
 ) -> Iterator[str]:
-    """Yield lines that describe what a run would execute and require.
-
-    Args:
-        config: The validated `params.yaml`.
-        outdated_stages: The result of `StageGraph.get_outdated_stages`.
-        jobs: The maximum number of concurrent stages, which bounds the checkpoints on disk.
-    """
+    """Yield lines that describe a run of the result of `StageGraph.get_outdated_stages`."""
     titles = {True: "Would run", False: "Would run if those change its inputs"}
     for has_changed, title in titles.items():
         if stages := [stage for stage in outdated_stages if outdated_stages[stage] == has_changed]:
@@ -39,47 +41,55 @@ def format_dry_run(
     messages = list(describe_missing_files(files, get_search_directories()))
     yield "Data that is missing:" if messages else "No data is missing."
     yield from (f"  {message}" for message in messages)
-    experiments = [run.experiment for run in config.runs if f"train@{run.name}" in outdated_stages]
-    yield from _describe_disk_usage(config, experiments, jobs, estimator)
-    yield from _describe_duration(outdated_stages, estimator)
+    precision = config.train.precision
+    device, selected_precision = server.call_function(detect_device, precision)
+    yield f"Device on this machine: {device}. Training precision: {selected_precision}."
+
+    runs = [run for run in config.runs if f"train@{run.name}" in outdated_stages]
+    timings = {}
+    for name in dict.fromkeys(run.experiment for run in runs):
+        model, recipe = config.experiments[name].model, config.experiments[name].recipe
+        micro_batch_size = math.ceil(recipe.batch_size / recipe.accumulation)
+        try:
+            timing = server.call_function(time_training_step, model, micro_batch_size, precision)
+        except HintingError as error:
+            yield f"The disk and time for {name} are not counted: {error}"
+            continue
+        timings[name], duration = timing, format_duration(10_000 * timing.seconds_per_example)
+        yield f"A run of {name} trains on 10,000 examples in about {duration}."
+    runs = [run for run in runs if run.experiment in timings]
+    yield _describe_disk_usage(config, runs, timings, allocator.jobs)
+
+    durations = DurationLog()
+    seconds = {stage: durations.get_seconds(stage) for stage in outdated_stages}
+    for run in runs:
+        count = _count_examples(config, run, f"augment@{run.experiment}" in outdated_stages)
+        seconds[f"train@{run.name}"] = count and count * timings[run.experiment].seconds_per_example
+    yield f"Time on this machine: {format_total_time(seconds, allocator)}."
+    if untimed := [get_stage_base_name(stage) for stage in seconds if seconds[stage] is None]:
+        yield f"Not counted, as they have not run here yet: {', '.join(dict.fromkeys(untimed))}."
 
 
-def _describe_duration(stages: Iterable[str], estimator: TimeEstimator) -> Iterator[str]:
-    counts = Counter(map(StageGroup.from_stage, stages))
-    seconds = {group: count * estimator.estimate_seconds(group) for group, count in counts.items()}
-
-    def format_total(label: str, *base_names: str) -> str:
-        selected = {g: seconds[g] for g in seconds if g.base_name in (label, *base_names)}
-        return f"{label} {format_duration(estimator.compute_wall_seconds(selected))}"
-
-    speed, total = estimator.speed, format_duration(estimator.compute_wall_seconds(seconds))
-    yield f"Device on this machine: {speed.device}. Training precision: {speed.precision}."
-    # A small batch cannot keep a GPU at its peak rates.
-    bound = "about" if speed.device == "cpu" else "at least"
-    alignment = format_total("align", "align_heuristic", "align_dense")
-    parts = ", ".join([alignment, format_total("train"), format_total("predict")])
-    yield f"Time on this machine: {bound} {total} ({parts})."
+def _count_examples(config: PipelineConfig, run: Run, is_outdated: bool) -> int | None:
+    """Return the examples of all epochs. Until `augment` has run, only their limit is known."""
+    if not is_outdated:
+        return count_rows(run.train_set_path)
+    examples = config.experiments[run.experiment].examples
+    return examples.max_train and examples.max_train * examples.epochs
 
 
 def _describe_disk_usage(
-    config: PipelineConfig, experiments: Sequence[str], jobs: int, estimator: TimeEstimator
-) -> Iterator[str]:
-    """Estimate the disk usage of training. `experiments` has one entry per run to be trained."""
-    model_bytes, parameter_counts = 0, []
-    for name in dict.fromkeys(experiments):
-        experiment_config = config.experiments[name]
-        size = estimator.model_sizes[experiment_config.model.pretrained]
-        if isinstance(size, HintingError):
-            yield f"The disk and time for {name} are not counted: {size}"
-            continue
-        run_count, parameter_count = experiments.count(name), size.parameter_count
-        models_per_run = experiment_config.examples.epochs if config.train.keep_epochs else 1
-        bytes_per_model = parameter_count * _MODEL_BYTES_PER_PARAMETER[config.train.stored_as]
-        model_bytes += run_count * models_per_run * bytes_per_model
-        parameter_counts += [parameter_count] * run_count
+    config: PipelineConfig, runs: list[Run], timings: Mapping[str, StepTiming], jobs: int
+) -> str:
+    parameter_counts = [timings[run.experiment].parameter_count for run in runs]
+    stored_count = 0
+    for run, count in zip(runs, parameter_counts, strict=True):
+        epochs = config.experiments[run.experiment].examples.epochs
+        stored_count += count * (epochs if config.train.keep_epochs else 1)
+    model_bytes = stored_count * _MODEL_BYTES_PER_PARAMETER[config.train.stored_as]
     checkpoint_bytes = _CHECKPOINT_BYTES_PER_PARAMETER * sum(sorted(parameter_counts)[-jobs:])
     free_bytes = shutil.disk_usage(Path()).free
-    yield (
+    return (
         f"Disk: {model_bytes / 1e9:.2f} GB of models, and up to {checkpoint_bytes / 1e9:.2f} GB of "
         f"checkpoints on the way, besides data and downloads. {free_bytes / 1e9:.0f} GB is free"
         + (", WHICH IS NOT ENOUGH." if free_bytes < model_bytes + checkpoint_bytes else ".")

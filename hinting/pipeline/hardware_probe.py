@@ -1,32 +1,22 @@
-"""The speed of this machine's device, and the arithmetic of a model. These import torch."""
+"""This machine's GPUs, and the time of a training step. The functions import torch."""
 
-from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import NamedTuple
 
+import psutil
+
 from hinting.core.config import Precision
 from hinting.core.errors import HintingError
+from hinting.modeling.config import ModelConfig
 
-_PROBE_SECONDS = 0.1
-_MATRIX_SIZES = {"cpu": 512, "cuda": 2048}
-_COPY_ELEMENTS = 2**24
-
-
-class DeviceSpeed(NamedTuple):
-    """The rates of one job."""
-
-    device: str
-    precision: str
-    flops_per_second: float
-    bytes_per_second: float
+_INPUT_TOKENS = 80
+"""About five sentences."""
+_TRAINING_BYTES_PER_PARAMETER = 16
 
 
-class ModelSize(NamedTuple):
+class StepTiming(NamedTuple):
     parameter_count: int
-    source_flops: int
-    """The FLOPs of a forward pass, per input token."""
-    target_flops: int
-    """The same, per output token."""
+    seconds_per_example: float
 
 
 def list_gpus() -> list[str]:
@@ -35,59 +25,48 @@ def list_gpus() -> list[str]:
     return [f"cuda:{index}" for index in range(torch.cuda.device_count())]
 
 
-def measure_device(precision: Precision) -> DeviceSpeed:
-    """Time a matrix product and a copy on the device that a stage would select."""
-    import torch
-
-    from hinting.modeling.device import DTYPES, DeviceConfig
+def detect_device(precision: Precision) -> tuple[str, str]:
+    """Return the device and the precision that a stage would select."""
+    from hinting.modeling.device import DeviceConfig
 
     config = DeviceConfig.detect(precision)
-    size = _MATRIX_SIZES.get(config.device.type, _MATRIX_SIZES["cpu"])
-    matrix = torch.ones(size, size, dtype=DTYPES[config.precision], device=config.device)
-    source, destination = torch.ones(2, _COPY_ELEMENTS, device=config.device)
-
-    def measure_calls_per_second(operation: Callable[[], torch.Tensor]) -> float:
-        rates: list[float] = []
-        deadline = perf_counter() + _PROBE_SECONDS
-        while len(rates) < 3 or perf_counter() < deadline:
-            start = perf_counter()
-            operation().flatten()[0].item()
-            rates.append(1 / (perf_counter() - start))
-        return max(rates)
-
-    return DeviceSpeed(
-        str(config.device),
-        config.precision,
-        2 * size**3 * measure_calls_per_second(lambda: matrix @ matrix),
-        2 * source.nbytes * measure_calls_per_second(lambda: destination.copy_(source)),
-    )
+    return str(config.device), config.precision
 
 
-def measure_models(names: Iterable[str]) -> dict[str, ModelSize | HintingError]:
-    """Return the size of each model from its config alone, or the error that loading it raised."""
-    from hinting.modeling.device import silence_transformers
+def time_training_step(model: ModelConfig, batch_size: int, precision: Precision) -> StepTiming:
+    """Time an update of `model`, built from its config alone, on targets of half its limit."""
+    import torch
 
-    silence_transformers()
-    sizes: dict[str, ModelSize | HintingError] = {}
-    for name in set(names):
-        try:
-            sizes[name] = _measure_model(name)
-        except HintingError as error:
-            sizes[name] = error
-    return sizes
-
-
-def _measure_model(name: str) -> ModelSize:
+    from hinting.modeling.device import DeviceConfig, configure_runtime, handle_out_of_memory
     from hinting.modeling.pretrained import create_meta_model
 
-    hf_model = create_meta_model(name)
-    head_size = hf_model.get_output_embeddings().weight.numel()
-    # scale_decoder_outputs=False is the only indication of an untied T5 LM head, as in flan-t5.
-    has_untied_head = not getattr(hf_model.config, "scale_decoder_outputs", True)
-    decoder = hf_model.get_decoder() if hf_model.config.is_encoder_decoder else hf_model.base_model
-    encoder = hf_model.get_encoder() if hf_model.config.is_encoder_decoder else decoder
-    return ModelSize(
-        hf_model.num_parameters() + has_untied_head * head_size,
-        2 * encoder.num_parameters(exclude_embeddings=True),
-        2 * (decoder.num_parameters(exclude_embeddings=True) + head_size),
-    )
+    configure_runtime()
+    config, hf_model = DeviceConfig.detect(precision), create_meta_model(model.pretrained)
+    required_bytes = hf_model.num_parameters() * _TRAINING_BYTES_PER_PARAMETER
+    if config.device.type == "cpu" and required_bytes > psutil.virtual_memory().available:
+        raise HintingError(f"training needs {required_bytes / 1e9:.0f} GB, more than is free")
+    target_length = (model.max_target_tokens + 1) // 2
+    input_length = min(_INPUT_TOKENS, model.max_input_tokens)
+    if not hf_model.config.is_encoder_decoder:
+        input_length = target_length = input_length + target_length
+    with handle_out_of_memory("raise recipe.accumulation"):
+        hf_model.to_empty(device=config.device)
+        for tensor in (*hf_model.parameters(), *hf_model.buffers()):
+            tensor.data.fill_(0.01)
+        # `scale_decoder_outputs=False` is the only sign of an untied T5 head, as in flan-t5.
+        hf_model.tie_weights()
+        if not getattr(hf_model.config, "scale_decoder_outputs", True):
+            hf_model.lm_head.weight = torch.nn.Parameter(hf_model.lm_head.weight.clone())
+        optimizer = torch.optim.AdamW(hf_model.parameters(), fused=True)
+        input_ids, labels = (
+            torch.ones(batch_size, length, dtype=torch.long, device=config.device)
+            for length in (input_length, target_length)
+        )
+        for _ in range(2):  # The first step allocates the optimizer's state.
+            start = perf_counter()
+            with config.autocast():
+                loss = hf_model(input_ids=input_ids, labels=labels).loss
+            loss.backward()
+            optimizer.step()
+            loss.item()
+    return StepTiming(hf_model.num_parameters(), (perf_counter() - start) / batch_size)

@@ -1,33 +1,25 @@
 """The progress display of `hinting run`: the running stages, and the time left for all."""
 
-from collections import defaultdict
+import math
 from collections.abc import Iterable, Mapping
-from statistics import fmean
 from time import monotonic
 
 from rich.console import Console
 from rich.progress import Progress, TaskID, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
-from hinting.pipeline.time_estimate import StageGroup, TimeEstimator, format_duration
+from hinting.pipeline.durations import DurationLog, format_total_time
+from hinting.pipeline.resources import ResourceAllocator
 
 
 class PipelineProgress:
-    """A context manager that shows the display on stderr.
+    """A context manager that shows the display on stderr. `stages` are those that may run."""
 
-    Args:
-        stages: The stages that may run.
-        estimator: Gives a stage's duration until another stage of its group has been timed.
-    """
-
-    def __init__(self, stages: Iterable[str], estimator: TimeEstimator) -> None:
-        self._estimator = estimator
-        self._unfinished_stages: dict[StageGroup, set[str]] = defaultdict(set)
-        for stage in stages:
-            self._unfinished_stages[StageGroup.from_stage(stage)].add(stage)
-        self._stage_count = sum(map(len, self._unfinished_stages.values()))
+    def __init__(self, stages: Iterable[str], allocator: ResourceAllocator) -> None:
+        self._allocator = allocator
+        self._durations = DurationLog()
+        self._unfinished_stages = set(stages)
         self._finished_count = 0
-        self._durations: dict[StageGroup, list[float]] = defaultdict(list)
         self._running_stages: dict[str, tuple[TaskID, float]] = {}
         status_column = TextColumn(
             "{task.fields[status]}", markup=False, table_column=Column(no_wrap=True)
@@ -45,28 +37,23 @@ class PipelineProgress:
         self._display.stop()
 
     def get_priority(self, stage: str) -> tuple[bool, float, str]:
-        """Return a sort key: stages that unblock runs, and then the runs' stages, longest first."""
-        group = StageGroup.from_stage(stage)
-        return group.base_name in ("train", "predict"), -self._estimate_seconds(group), stage
+        """Return a sort key: stages without a model first, and then the untimed and the longest."""
+        seconds = self._durations.get_seconds(stage) or math.inf
+        return stage in self._allocator.gpu_stages, -seconds, stage
 
     def start_stage(self, stage: str) -> None:
         self._running_stages[stage] = self._display.add_task(stage, status=""), monotonic()
 
     def finish_stage(self, stage: str, outcome: str | None) -> None:
         """Print a line with `outcome`, unless it is None because `stage` was up to date."""
-        group = StageGroup.from_stage(stage)
         if stage in self._running_stages:
             task_id, start_time = self._running_stages.pop(stage)
             self._display.remove_task(task_id)
             if outcome == "done":
-                self._durations[group].append(monotonic() - start_time)
-        if stage in self._unfinished_stages[group]:
-            self._unfinished_stages[group].remove(stage)
-            self._finished_count += 1
-        elif outcome:  # `check` changed one of its inputs.
-            self._stage_count += 1
-            self._finished_count += 1
-        self._estimator.mark_up_to_date(stage)
+                self._durations.add_duration(stage, monotonic() - start_time)
+        # A stage that was not expected runs if `check` changes one of its inputs.
+        self._finished_count += bool(outcome) or stage in self._unfinished_stages
+        self._unfinished_stages.discard(stage)
         if outcome:
             line = f"{outcome:6} {stage} ({self._format_status()})"
             self._display.console.out(line, highlight=False)
@@ -76,17 +63,12 @@ class PipelineProgress:
             self._display.update(self._running_stages[stage][0], status=line)
         self._display.update(self._overall_task_id, status=self._format_status())
 
-    def _estimate_seconds(self, group: StageGroup) -> float:
-        durations = self._durations[group]
-        return fmean(durations) if durations else self._estimator.estimate_seconds(group)
-
     def _format_status(self) -> str:
-        seconds = {
-            group: self._estimate_seconds(group) * len(stages)
-            for group, stages in self._unfinished_stages.items()
-        }
+        seconds = {stage: self._durations.get_seconds(stage) for stage in self._unfinished_stages}
         for stage, (_, start_time) in self._running_stages.items():
-            if (group := StageGroup.from_stage(stage)) in seconds:
-                seconds[group] -= min(monotonic() - start_time, self._estimate_seconds(group))
-        time_left = format_duration(self._estimator.compute_wall_seconds(seconds))
-        return f"{self._finished_count} of {self._stage_count}, about {time_left} left"
+            if expected_seconds := seconds.get(stage):
+                seconds[stage] = expected_seconds - (monotonic() - start_time)
+        status = f"{self._finished_count} of {self._finished_count + len(seconds)}"
+        if any(seconds.values()):
+            status += f", {format_total_time(seconds, self._allocator)} left"
+        return status

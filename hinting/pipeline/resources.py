@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 from importlib.util import find_spec
 
 from hinting.core.errors import HintingError
-from hinting.pipeline.subprocess_utils import get_stage_base_name
 
 _DEFAULT_CPU_JOBS, _DEFAULT_CLUSTER_JOBS = 4, 8
 Environment = dict[str, str]
@@ -41,7 +40,7 @@ class ResourceAllocator:
         if ray:
             _require_cluster(ray)
             self.environment |= {"HINTING_RAY": ray, "HINTING_RUNS_PER_GPU": str(per_gpu)}
-        self._gpu_stages = gpu_stages
+        self.gpu_stages = gpu_stages
         self._is_jobs_fixed = jobs is not None
         self._runs_per_gpu = 0 if ray else per_gpu
         self._free_gpu_slots: list[str] = []
@@ -57,10 +56,6 @@ class ResourceAllocator:
 
     def count_slots(self, stage: str) -> int:
         """Return the number of stages like `stage` that gain from running concurrently."""
-        if get_stage_base_name(stage).startswith(
-            ("align", "encode_statements", "evaluate_verifier")
-        ):
-            return 1
         gpus = {*self._free_gpu_slots, *self._assigned_gpus.values()}
         return min(self.jobs, len(gpus)) if self._needs_gpu(stage) else self.jobs
 
@@ -80,7 +75,7 @@ class ResourceAllocator:
 
     def _needs_gpu(self, stage: str) -> bool:
         has_gpu = bool(self._free_gpu_slots or self._assigned_gpus)
-        return has_gpu and stage in self._gpu_stages
+        return has_gpu and stage in self.gpu_stages
 
 
 def _require_cluster(address: str) -> None:

@@ -10,13 +10,13 @@ from pathlib import Path
 from dvc.exceptions import DvcException
 
 from hinting.core.errors import HintingError
+from hinting.pipeline.durations import LOG_DIRECTORY
 from hinting.pipeline.fork_server import ForkServer, StageCommand, kill_process_tree
 from hinting.pipeline.progress import PipelineProgress
 from hinting.pipeline.resources import ResourceAllocator
 from hinting.pipeline.stage_graph import StageGraph
 from hinting.pipeline.stage_recorder import StageRecorder
 
-LOG_DIRECTORY = Path(".logs")
 _LOG_TAIL_BYTES = 2000
 _REFRESH_SECONDS = 0.5
 
@@ -66,10 +66,9 @@ class PipelineRunner:
 
     def _pop_next_stage(self) -> str | None:
         """Return a ready stage that the free resources allow, if there is one."""
-        if new_stages := self._sorter.get_ready():
-            self._ready_stages += new_stages
-            self._ready_stages.sort(key=self._progress.get_priority)
+        self._ready_stages += self._sorter.get_ready()
         if len(self._processes) < self._allocator.jobs:
+            self._ready_stages.sort(key=self._progress.get_priority)
             for stage in filter(self._allocator.can_start, self._ready_stages):
                 self._ready_stages.remove(stage)
                 return stage

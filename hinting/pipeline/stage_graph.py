@@ -67,7 +67,7 @@ class StageGraph:
 
 
 @contextmanager
-def open_stage_graph(targets: Sequence[str], exclusive: bool) -> Iterator[StageGraph]:
+def open_stage_graph(targets: Sequence[str], exclusive: bool = True) -> Iterator[StageGraph]:
     """Open the DVC repository, repair `dvc.lock` if it is invalid, and yield the stage graph.
 
     Raises:

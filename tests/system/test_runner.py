@@ -69,7 +69,7 @@ def test_dry_run_lists_stages_missing_data_and_disk(make_project):
     assert "test_set_answer_key.csv: it will be downloaded from https://" in output
     assert "GB of models" in output
     assert "Training precision: fp32." in output
-    assert "Time on this machine: about " in output
+    assert "Time on this machine: at least " in output
     assert not (project.root / "dvc.lock").exists()
 
 
