@@ -15,7 +15,6 @@ stages:
     cmd: python -m stages.check
     deps:
       - constraints.txt
-      - dvc.yaml
       - hinting
       - stages
       - data/external

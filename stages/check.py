@@ -30,7 +30,7 @@ def main(params: ParamsFile) -> None:
     with Repo(".") as repo:
         stages = read_declarations(repo)
         inputs = [path for path in stages[CHECK_STAGE].dependencies if path != EXTERNAL_DIRECTORY]
-        with guard_inputs(inputs, params, [""]):
+        with guard_inputs([Path("dvc.yaml"), *inputs], params, [""]):
             record_external_inputs(config, params, stages)
             prune_stale_runs(stages, repo.cache.local)
     write_text(DATASETS_DIRECTORY / PLACEHOLDER_NAME, PLACEHOLDER_TEXT)

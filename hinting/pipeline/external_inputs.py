@@ -38,6 +38,8 @@ _MODELS_DIRECTORY = EXTERNAL_DIRECTORY / "models"
 """A stage that depends on KEY in it depends on the model at the dotted KEY of `params.yaml`."""
 _LOCAL_STATE = EXTERNAL_DIRECTORY / "local.txt"
 """Ignored by git and a dependency of `check`, which thus reruns in a copy of the workspace."""
+_PIPELINE_LINK = EXTERNAL_DIRECTORY / "pipeline.yaml"
+"""Makes `check` depend on `dvc.yaml`, which DVC refuses as a dependency under its own name."""
 Stages = Mapping[str, StageDeclaration]
 
 
@@ -66,6 +68,8 @@ def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: S
     has_gated_files = any(isinstance(file, GatedFiles) for file in files)
     if has_gated_files or any(_iter_untracked_inputs(Path(), params)):
         state.append("untracked data\n")
+    _PIPELINE_LINK.unlink(missing_ok=True)
+    _PIPELINE_LINK.symlink_to("../../dvc.yaml")
     remove_path(_LOCAL_STATE)
     if state:
         write_text(_LOCAL_STATE, "".join(state))

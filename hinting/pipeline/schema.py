@@ -183,7 +183,9 @@ class PipelineConfig(BaseConfig):
             _check_choices(f"systems.{name}.experiment", [system.experiment], self.experiments)
             if name in (*HINT_VARIANTS, *BASELINE_NAMES):
                 raise ValueError(f"systems: {name!r} is the name of a configuration or a baseline")
-            if system.predictions or Path(system.source).is_relative_to(MANUAL_DIRECTORY):
+            if system.predictions:
+                _check_exists(f"systems.{name}.predictions", Path(system.predictions))
+            elif Path(system.source).is_relative_to(MANUAL_DIRECTORY):
                 _check_exists(f"systems.{name}", Path(system.source))
 
     def _validate_data(self) -> None:
