@@ -8,25 +8,19 @@ from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
-from hinting.evaluation.contrasts import (
-    compare_with_other_systems,
-    compare_with_plain_hints,
-    compare_with_unhinted,
-)
-from hinting.evaluation.predictions import ONE_REFERENCE
+from hinting.evaluation.contrasts import list_families, tabulate_tests
+from hinting.evaluation.pairing import index_runs
 from hinting.evaluation.run_scores import (
     TRAINING_METRICS,
     collect_run_scores,
     read_score_tables,
+    summarize_runs,
     tabulate_means,
 )
-from hinting.evaluation.significance import summarize_runs
 from stages import run_stage
 
 PLOTTED_METRICS = ("bleu", "meteor", "rougeL", "control_bleu", "probe_exact_foreign")
 """The columns of `scores.csv`, which `dvc plots` reads."""
-COMPARED_METRICS = ("bleu", "meteor", "rougeL", "inferred_bleu", "inferred_meteor")
-"""The metrics of `comparisons.csv`. The main test set is the same for both alignment methods."""
 
 
 def main(params: ParamsFile) -> None:
@@ -37,19 +31,12 @@ def main(params: ParamsFile) -> None:
     write_json(METRICS_DIRECTORY / "summary.json", summarize_runs(overall))
     tested = overall[~overall["metric"].isin(TRAINING_METRICS)]
     untrained = scores[scores["seed"].isna()]
-    compared_runs, references = (
-        # `one_reference` is scored against other references than a model is.
-        table[table["metric"].isin(COMPARED_METRICS) & (table["config"] != ONE_REFERENCE)]
-        for table in (tested, untrained)
-    )
+    index = index_runs(tested) | index_runs(untrained)
+    families = list_families(index, experiments, params.get("align.method", DEFAULT_METHOD))
     tables = {
-        "runs": runs.drop(columns="resamples"),
+        "runs": runs[["experiment", "config", "seed", "metric", "value"]],
         "baselines": untrained[["experiment", "config", "metric", "value", "kind"]],
-        "significance": compare_with_unhinted(tested),
-        "rewording": compare_with_plain_hints(tested),
-        "comparisons": compare_with_other_systems(
-            compared_runs, references, experiments, params.get("align.method", DEFAULT_METHOD)
-        ),
+        **tabulate_tests(index, families),
         "scores": tabulate_means(pd.concat([overall, untrained]), PLOTTED_METRICS),
     }
     for name, table in tables.items():

@@ -33,11 +33,12 @@ def compare(
     if item_metric not in ITEM_METRICS:
         raise HintingError(f"--by must be one of {', '.join(ITEM_METRICS)}, got {item_metric!r}")
     from hinting.evaluation.comparison import compare_sides, find_largest_differences
-    from hinting.pipeline.compare import StoredSystem
+    from hinting.pipeline.compare import StoredSystem, run_report_tests
     from hinting.reporting import comparison as output
 
     system_a, system_b = (StoredSystem.from_name(Path(), name) for name in (a, b))
-    comparison = compare_sides(system_a.read_side(), system_b.read_side())
+    sides = system_a.read_side(), system_b.read_side()
+    comparison = compare_sides(*sides, run_report_tests(Path(), system_a, system_b))
     if unpaired := comparison.unpaired_metrics:
         logger.warning("left out, as their items or hints differ: %s", ", ".join(unpaired))
     document, text = (

@@ -10,7 +10,8 @@ def diff(
 ) -> None:
     """Reproduce two revisions locally, and print their differences as Markdown.
 
-    Exits with status 1 if a metric in `watch` regressed beyond its tolerance or was removed.
+    Exits with status 1 if a metric in `watch` regressed beyond its tolerance, was removed, or
+    was scored on different items.
     """
     from hinting.pipeline.diff import compare_revisions
 

@@ -1,7 +1,7 @@
 """Paired tests and per-item differences between any two systems, from their stored scores."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -12,39 +12,23 @@ import pyarrow.compute as pc
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.data.parquet import from_row
+from hinting.evaluation.pairing import index_runs, pair_runs
 from hinting.evaluation.predictions import is_test_split
-from hinting.evaluation.significance import (
-    PairedTests,
-    SystemScores,
-    average_over_epochs,
-    run_paired_tests,
-)
-
-_PAIRING_COLUMNS = ["name", "constrained", "items_hash"]
+from hinting.evaluation.significance import PairedTest, run_paired_tests
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(NamedTuple):
     name: str
     """As the user typed it, for messages."""
-    scores: pd.DataFrame
-    """The rows of `read_score_tables` for one `config`, without those of single relations."""
-
-    @property
-    def seeds(self) -> list[int]:
-        return sorted(set(self.scores["seed"].dropna().tolist()))
-
-    def get_scores_by_metric(self) -> dict[str, SystemScores]:
-        runs = defaultdict(list)
-        for run in average_over_epochs(self.scores).itertuples():
-            runs[run.metric].append(run)
-        return {metric: SystemScores.from_runs(rows) for metric, rows in runs.items()}
+    runs: pd.DataFrame
+    """The rows of `average_over_epochs` for one system."""
 
 
 class MetricComparison(NamedTuple):
     a: float
     b: float
-    tests: PairedTests
+    test: PairedTest
+    in_report: bool
 
 
 class Comparison(NamedTuple):
@@ -73,26 +57,30 @@ class ItemDifference(NamedTuple):
         return self.b.score - self.a.score
 
 
-def compare_sides(a: Side, b: Side) -> Comparison:
-    """Test B minus A for each metric that both sides have on the same items.
+def compare_sides(a: Side, b: Side, report_tests: Mapping[str, PairedTest]) -> Comparison:
+    """Test B minus A for each metric with the same items. `report_tests` take precedence.
 
     Raises:
         HintingError: If the sides differ in their test items, seeds or bootstrap resamples.
     """
-    a_metrics, b_metrics = (side.scores.drop_duplicates("metric") for side in (a, b))
+    (a_scores,), (b_scores,) = (index_runs(side.runs).values() for side in (a, b))
+    a_metrics, b_metrics = (side.runs.drop_duplicates("metric") for side in (a, b))
     # Items pair the metrics, as one side's `test` split may be the other's `test_NAME`.
-    pairs = b_metrics.merge(a_metrics, on=_PAIRING_COLUMNS, suffixes=("", "_a"))
+    pairs = b_metrics.merge(
+        a_metrics, on=["name", "constrained", "items_hash"], suffixes=("", "_a")
+    )
     pairs = pairs.drop_duplicates("metric")
     test_pairs = pairs[pairs["split"].map(is_test_split).astype(bool) & (pairs["name"] == "meteor")]
     if test_pairs.empty:
-        raise HintingError(_describe_item_mismatch(a, b))
+        cause = pair_runs(a_scores["meteor"], b_scores["meteor"]).item_mismatch
+        raise HintingError(f"{a.name} and {b.name} were scored on different test items: {cause}")
     _check_resampling(a, b)
-    a_scores, b_scores = a.get_scores_by_metric(), b.get_scores_by_metric()
     metrics = {}
-    for a_name, b_name in zip(pairs["metric_a"], pairs["metric"], strict=True):
-        scores = a_scores[a_name], b_scores[b_name]
-        a_mean, b_mean = (fmean(side.values.values()) for side in scores)
-        metrics[b_name] = MetricComparison(a_mean, b_mean, run_paired_tests(*scores))
+    for a_name, name in zip(pairs["metric_a"], pairs["metric"], strict=True):
+        sides = a_scores[a_name], b_scores[name]
+        a_mean, b_mean = (fmean(run.value for run in runs.values()) for runs in sides)
+        test = report_tests.get(name) or run_paired_tests([pair_runs(*sides)])[0]
+        metrics[name] = MetricComparison(a_mean, b_mean, test, name in report_tests)
     unpaired = [name for name in b_scores if name in a_scores and name not in metrics]
     return Comparison(metrics, unpaired, tuple(test_pairs[["split_a", "split"]].iloc[0]))
 
@@ -138,24 +126,15 @@ def _group_rows_by_id(items: pa.Table, item_ids: list[str]) -> dict[str, list[di
     return rows
 
 
-def _describe_item_mismatch(a: Side, b: Side) -> str:
-    a_count, b_count = (
-        side.scores.query("metric == 'meteor'")["item_count"].max() for side in (a, b)
-    )
-    cause = f"{a_count} items and {b_count}"
-    if a_count == b_count:
-        cause = f"{a_count} each, with different stories, questions or references"
-    return f"{a.name} and {b.name} were scored on different test items: {cause}"
-
-
 def _check_resampling(a: Side, b: Side) -> None:
-    if a.seeds and b.seeds and a.seeds != b.seeds:
+    a_seeds, b_seeds = (sorted(set(side.runs["seed"].dropna().tolist())) for side in (a, b))
+    if a_seeds and b_seeds and a_seeds != b_seeds:
         raise HintingError(
-            f"the seeds are not paired: {a.name} has {a.seeds} and {b.name} has {b.seeds}"
+            f"the seeds are not paired: {a.name} has {a_seeds} and {b.name} has {b_seeds}"
         )
     a_config, b_config = (
         f"{{resamples: {len(row['resamples'])}, seed: {row['bootstrap_seed']}}}"
-        for row in (a.scores.iloc[0], b.scores.iloc[0])
+        for row in (a.runs.iloc[0], b.runs.iloc[0])
     )
     if a_config != b_config:
         raise HintingError(

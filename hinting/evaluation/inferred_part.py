@@ -1,5 +1,6 @@
 """Scores of the inferred part alone, which copying the sentence cannot raise."""
 
+import math
 from collections.abc import Sequence
 
 from hinting.evaluation.bootstrap import Scores
@@ -12,16 +13,21 @@ from hinting.tasks.base import Task
 def score_inferred_part(
     task: Task, scorer: QualityScorer, predictions: Sequence[Prediction]
 ) -> Scores:
-    """Return the percentage of `circular` outputs, and `inferred_bleu` and `inferred_meteor`.
+    """Return the `circular` percentage of parsed outputs, `inferred_bleu` and `inferred_meteor`.
 
-    The last two are omitted if the inferred part is the whole output. An output that does not
-    parse counts as empty, and as not circular.
+    The last two count an output that does not parse as empty, and are omitted if the inferred part
+    is the whole output.
     """
-    is_circular = [
-        CircularityChecker(task, example).is_circular(task.parse_output(example, output) or {})
+    counts = [
+        (CircularityChecker(task, example).is_circular(assertion), 1)
+        if (assertion := task.parse_output(example, output))
+        else (0, 0)
         for example, output in predictions
     ]
-    scores = {"circular": scorer.bootstrap.resample_mean_percent(predictions, is_circular)}
+    circular = scorer.bootstrap.resample_metric(
+        predictions, counts, lambda sums: 100 * sums[0] / sums[1] if sums[1] else math.nan
+    )
+    scores = {"circular": circular}
     if len(task.generated_parts) > 1:
         parts = [_extract_inferred_part(task, prediction) for prediction in predictions]
         part_scores = scorer.compute_scores(parts, ("bleu", "meteor"))

@@ -46,6 +46,7 @@ class Prediction(NamedTuple):
 
 
 Predictions = Mapping[QueryGroup, Sequence[Prediction]]
+_Rows = Mapping[QueryGroup, Sequence[Mapping[str, Any]]]
 
 
 class SystemPredictions(NamedTuple):
@@ -56,24 +57,31 @@ class SystemPredictions(NamedTuple):
     seed: int | None
     epoch: int | None
     predictions: Predictions
+    rows: _Rows
+    """The stored row of each prediction, for its optional columns."""
 
 
 def read_predictions(path: Path, key_column: str = "epoch") -> dict[Any, Predictions]:
     """Return the predictions in the file at `path`, by `key_column`, or None if it is absent."""
-    groups: dict[Any, dict[QueryGroup, list[Prediction]]] = defaultdict(dict)
-    for row in read_rows(path):
-        group = groups[row.get(key_column)].setdefault(QueryGroup.from_row(row), [])
-        group.append(Prediction(from_row(row), row["output"]))
-    return dict(groups)
+    return {key: predictions for key, predictions, _ in _iter_groups(path, key_column)}
 
 
 def read_systems(experiment: str, runs: Iterable[Run]) -> Iterator[SystemPredictions]:
     """Yield every saved epoch of `runs`, then the outside systems and baselines of `experiment`."""
     paths = ExperimentPaths(experiment)
     for run in runs:
-        for epoch, predictions in read_predictions(run.predictions_path).items():
-            yield SystemPredictions("run", run.config, run.seed, epoch, predictions)
+        for epoch, predictions, rows in _iter_groups(run.predictions_path, "epoch"):
+            yield SystemPredictions("run", run.config, run.seed, epoch, predictions, rows)
     for path in sorted(paths.systems_directory.glob("*.parquet")):
-        yield SystemPredictions("outside", path.stem, None, None, read_predictions(path)[None])
-    for name, predictions in read_predictions(paths.baselines, "baseline").items():
-        yield SystemPredictions("baseline", name, None, None, predictions)
+        for _, predictions, rows in _iter_groups(path, "epoch"):
+            yield SystemPredictions("outside", path.stem, None, None, predictions, rows)
+    for name, predictions, rows in _iter_groups(paths.baselines, "baseline"):
+        yield SystemPredictions("baseline", name, None, None, predictions, rows)
+
+
+def _iter_groups(path: Path, key_column: str) -> Iterator[tuple[Any, Predictions, _Rows]]:
+    groups: dict[Any, dict[QueryGroup, list[dict[str, Any]]]] = defaultdict(dict)
+    for row in read_rows(path):
+        groups[row.get(key_column)].setdefault(QueryGroup.from_row(row), []).append(row)
+    for key, rows in groups.items():
+        yield key, {g: [Prediction(from_row(r), r["output"]) for r in rows[g]] for g in rows}, rows

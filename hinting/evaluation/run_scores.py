@@ -1,5 +1,6 @@
 """Reading the scores of every run and baseline from a project's outputs."""
 
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import pandas as pd
 
 from hinting.core.paths import ExperimentPaths, Run
 from hinting.data.parquet import count_rows
-from hinting.evaluation.significance import average_over_epochs, summarize_runs
+from hinting.evaluation.significance import average_over_epochs
 
 VALIDATION_LOSS = "validation_loss"
 TRAINING_METRICS = (VALIDATION_LOSS, "train_examples")
 """Metrics of a run's training rather than its predictions. They have no bootstrap resamples."""
+Summary = dict[str, dict[str, dict[str, float | None]]]
+"""Means over seeds by experiment, configuration and metric. None marks an undefined score."""
 
 
 def read_score_tables(root: Path, experiments: Iterable[str]) -> pd.DataFrame:
@@ -33,6 +36,16 @@ def get_item_scores_path(experiment: str) -> Path:
     return ExperimentPaths(experiment).scores_directory / "items.parquet"
 
 
+def summarize_runs(runs: pd.DataFrame) -> Summary:
+    """Average `runs` over seeds. It needs the columns experiment, config, metric and value."""
+    summary: Summary = {}
+    means = runs.groupby(["experiment", "config", "metric"], sort=False)["value"].mean(skipna=False)
+    for (experiment, variant, metric), mean in means.items():
+        value = None if math.isnan(mean) else round(mean, 3)
+        summary.setdefault(experiment, {}).setdefault(variant, {})[metric] = value
+    return summary
+
+
 def collect_run_scores(root: Path, scores: pd.DataFrame) -> pd.DataFrame:
     """Return one row for each run and metric, with the columns of `average_over_epochs`.
 
@@ -45,6 +58,8 @@ def collect_run_scores(root: Path, scores: pd.DataFrame) -> pd.DataFrame:
         for key in keys.to_dict("records")
         for metric, value in _read_training_metrics(root, Run(*key.values())).items()
     ]
+    # Nullable dtypes keep integer columns from becoming floats where the new rows lack them.
+    runs = runs.astype(dict.fromkeys(runs.select_dtypes("int64"), "Int64"))
     return pd.concat([runs, pd.DataFrame(rows)], ignore_index=True)
 
 

@@ -21,6 +21,7 @@ from hinting.evaluation.predictions import (
 
 ScoreFunction = Callable[[Predictions], Mapping[MetricKey, Score]]
 _CONDITION_ORDER = (UNHINTED, "control", *PROBES)
+_RUNTIME_TYPES = {"train_device": "string", "train_threads": "Int64"}
 
 
 def write_scores(
@@ -33,13 +34,14 @@ def write_scores(
 
     Two scores are paired if they have the same `items_hash`, `bootstrap_seed` and resample count.
     """
-    rows = [
-        {"kind": kind, "config": config, "seed": seed, "epoch": epoch, **row}
-        for kind, config, seed, epoch, predictions in systems
-        for row in _iter_score_rows(predictions, compute_scores)
-    ]
+    rows = []
+    for kind, config, seed, epoch, predictions, stored_rows in systems:
+        first_row = next(iter(stored_rows.values()))[0]
+        system = {"kind": kind, "config": config, "seed": seed, "epoch": epoch}
+        runtime = {column: first_row.get(column) for column in _RUNTIME_TYPES}
+        rows += [system | row | runtime for row in _iter_score_rows(predictions, compute_scores)]
     table = pd.DataFrame(rows).assign(bootstrap_seed=bootstrap.seed)
-    types = {"seed": "Int64", "epoch": "Int64", "dimension": "string"}
+    types = {"seed": "Int64", "epoch": "Int64", "dimension": "string", **_RUNTIME_TYPES}
     with atomic_write(path) as temporary_path:
         table.astype(types).to_parquet(temporary_path, index=False)
 
@@ -51,6 +53,7 @@ def _iter_score_rows(
         if scores := compute_scores(partition):
             examples = [example for group in partition.values() for example, _ in group]
             items = {"item_count": len(examples), "items_hash": _hash_examples(examples)}
+            items["story_count"] = len({example.story.id for example in examples})
             for key, score in scores.items():
                 values = {"value": round(score[0], 4), "resamples": score[1:].astype("float32")}
                 yield {"metric": key.flat_name, **values, **key._asdict(), **items}

@@ -1,180 +1,176 @@
-"""Paired significance tests of two systems: a t-test over seeds, a bootstrap over stories."""
+"""The paired test behind the report, `hinting compare` and `hinting diff`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import nctdtrinc, ndtri, stdtrit
-from statsmodels.stats.weightstats import DescrStatsW
+from scipy.optimize import brentq
+from scipy.special import nctdtrinc, stdtrit
+
+from hinting.evaluation.pairing import PairedRuns
 
 ALPHA = 0.05
 POWER = 0.8
-_FLOAT_TOLERANCE = 1e-9  # Equal differences of rounded scores differ by floating-point error.
-Summary = dict[str, dict[str, dict[str, float | None]]]
-"""Means over seeds by experiment, configuration and metric. None marks an undefined score."""
+_MIN_LOG_P = -20
+_ZERO_VARIANCE = 1e-10  # Scores have 4 decimals, so anything less is floating-point error.
+
+
+class MeanVariance(NamedTuple):
+    """The variance of a mean score by source. Each variance may be an array over a batch."""
+
+    seeds: Any = 0.0
+    seed_degrees: float = 1
+    stories: Any = 0.0
+    story_degrees: float = 1
+    shared: Any = 0.0
+    """The noise of each story in each run, which both `seeds` and `stories` include."""
+
+    @classmethod
+    def from_samples(cls, values: np.ndarray, resamples: np.ndarray, story_count: int) -> Self:
+        """Estimate from `values` [..., seed_count] and `resamples` [..., seed_count, count]."""
+        seed_count, resample_count = resamples.shape[-2:]
+        seed_degrees = max(seed_count - 1, 1)
+        seeds = values.var(-1) / seed_degrees
+        if resample_count < 2:
+            return cls(seeds, seed_degrees, math.nan)
+        means, correction = resamples.mean(-2), story_count / (story_count - 1)
+        stories = correction * means.var(-1, ddof=1)
+        residuals = resamples - means[..., None, :]
+        shared = correction * residuals.var(-1, ddof=1).mean(-1) / seed_degrees
+        story_degrees = 1 / (1 / (story_count - 1) + 1 / (resample_count - 1))
+        # Seeds can tie on a discrete metric, although their outputs differ.
+        seeds = np.where(seeds < _ZERO_VARIANCE, shared, seeds)
+        return cls(seeds, seed_degrees, stories, story_degrees, shared)
+
+    def compute_margin(self, alpha: float) -> Any:
+        """Return the half-width of the two-sided interval with confidence `1 - alpha`."""
+        return self._combine_errors(lambda degrees: stdtrit(degrees, alpha / 2))
+
+    def compute_detectable_difference(self, alpha: float) -> Any:
+        """Return the smallest true difference that is significant with probability `POWER`."""
+        return self._combine_errors(lambda df: nctdtrinc(df, 1 - POWER, -stdtrit(df, alpha / 2)))
+
+    def _combine_errors(self, get_multiplier: Callable[[float], float]) -> Any:
+        # Each source has its own t quantile (Banerjee, 1961). Satterthwaite's pooled degrees of
+        # freedom exceed the false positive rate with few seeds.
+        seed_term = get_multiplier(self.seed_degrees) ** 2 * self.seeds
+        story_weight = get_multiplier(self.story_degrees) ** 2
+        overlap = np.minimum(seed_term, story_weight * np.minimum(self.shared, self.stories))
+        return np.sqrt(seed_term + story_weight * self.stories - overlap)
 
 
 class MeanEstimate(NamedTuple):
-    """A mean, its 95% confidence interval, and the two-sided p-value for a true mean of zero.
-
-    All but `mean` are NaN if no test was possible, and `note` may give the reason.
-    """
+    """A mean, its 95% interval and its two-sided p-value, which are NaN without variance."""
 
     mean: float
     low: float = math.nan
     high: float = math.nan
     p: float = math.nan
-    standard_error: float = math.nan
-    note: str = ""
 
 
-class SystemScores(NamedTuple):
-    """One metric of one configuration, baseline or outside system."""
+class PairedTest(NamedTuple):
+    """`seeds_*` and `stories_*` use one source of variance each, and the other fields use both."""
 
-    values: dict[int | None, float]
-    """By seed, in ascending order. A system that the pipeline does not train has the key None."""
-    resamples: np.ndarray
-    """The mean over seeds on each bootstrap resample, shape [resample_count]."""
-
-    @classmethod
-    def from_runs(cls, runs: Iterable[Any]) -> Self:
-        """Combine rows of `average_over_epochs` that differ only in `seed`."""
-        by_seed = {None if pd.isna(run.seed) else int(run.seed): run for run in runs}
-        seeds = sorted(by_seed, key=lambda seed: seed or 0)
-        resamples = np.mean([by_seed[seed].resamples for seed in seeds], axis=0)
-        return cls({seed: by_seed[seed].value for seed in seeds}, resamples)
-
-
-class PairedTests(NamedTuple):
-    differences: list[float]
-    """One for each seed."""
-    seeds: MeanEstimate
-    stories: MeanEstimate
-    has_seeds: bool = True
-    """False if the pipeline trained neither system, so that only the bootstrap applies."""
-
-    @property
-    def note(self) -> str:
-        """The reason why a test that applies was not possible, or an empty string."""
-        if self.seeds.note and (self.has_seeds or math.isnan(self.seeds.mean)):
-            return self.seeds.note
-        return "too few stories or resamples" if math.isnan(self.stories.p) else ""
-
-    def is_significant(self, corrected_p_values: Sequence[float] | None = None) -> bool:
-        """Whether both tests reject the null hypothesis, by default without a correction.
-
-        The t-test ignores the variance over test stories, and the bootstrap ignores the variance
-        over seeds. Only between two systems without seeds does the bootstrap decide alone.
-        """
-        seed_p, story_p = corrected_p_values or (self.seeds.p, self.stories.p)
-        return bool(story_p < ALPHA and (seed_p < ALPHA or not self.has_seeds))
-
-    def estimate_detectable_difference(self, comparison_count: int = 1) -> float:
-        """Return the smallest true difference that each test would reject with probability `POWER`.
-
-        It uses the observed standard errors, and the strictest level of Holm's correction over
-        `comparison_count` comparisons. It is NaN if a test that applies was not possible.
-        """
-        quantile = 1 - ALPHA / comparison_count / 2
-        differences = [self.stories.standard_error * (ndtri(quantile) + ndtri(POWER))]
-        if self.has_seeds:
-            degrees = len(self.differences) - 1
-            noncentrality = nctdtrinc(degrees, 1 - POWER, stdtrit(degrees, quantile))
-            differences.append(self.seeds.standard_error * noncentrality)
-        return float(np.max(differences))
+    differences: Sequence[float]
+    """One for each seed. The other fields are the columns of `significance.csv`."""
+    difference: float
+    low: float
+    high: float
+    p: float
+    holm: float
+    seeds_low: float
+    seeds_high: float
+    seeds_p: float
+    seeds_holm: float
+    stories_low: float
+    stories_high: float
+    stories_p: float
+    stories_holm: float
+    holds: bool
+    """Whether the difference is significant."""
+    note: str
+    """Why `p` is NaN, or an empty string."""
+    detectable: float
+    runtime_difference: str
 
 
-def run_paired_tests(reference: SystemScores, system: SystemScores) -> PairedTests:
-    """Test `system` minus `reference`, which have equal seeds unless one of them has none."""
+def run_paired_tests(family: Sequence[PairedRuns]) -> list[PairedTest]:
+    """Test each difference in `family`, with Holm's correction over all of them."""
+    rows = list(map(_test_pair, family))
+    for prefix in ("", "seeds_", "stories_"):
+        corrected = apply_holm_correction([row[f"{prefix}p"] for row in rows])
+        rows = [row | {f"{prefix}holm": p} for row, p in zip(rows, corrected, strict=True)]
+    strictest_alpha = ALPHA / max(sum(not row["note"] for row in rows), 1)
+    for row in rows:
+        row["detectable"] = row.pop("variance").compute_detectable_difference(strictest_alpha)
+    return [PairedTest(**row, holds=bool(row["holm"] < ALPHA)) for row in rows]
 
-    def get_value(scores: SystemScores, seed: int | None) -> float:
-        return scores.values[None if None in scores.values else seed]
 
-    seeds = system.values if None in reference.values else reference.values
-    differences = [get_value(system, seed) - get_value(reference, seed) for seed in seeds]
-    seed_test = estimate_mean(differences)
-    story_test = run_bootstrap_test(seed_test.mean, system.resamples - reference.resamples)
-    return PairedTests(differences, seed_test, story_test, has_seeds=None not in seeds)
+def run_t_test(mean: float, variance: MeanVariance) -> MeanEstimate:
+    """Return the interval of `mean`, and as p the alpha at which the interval ends at 0."""
+    if math.isnan(mean) or not variance.seeds + variance.stories > _ZERO_VARIANCE:
+        return MeanEstimate(mean)
+    margin = float(variance.compute_margin(ALPHA))
+    distance = np.clip(abs(mean), *map(variance.compute_margin, (1.0, 10.0**_MIN_LOG_P)))
+    log_p = brentq(lambda x: variance.compute_margin(10.0**x) - distance, _MIN_LOG_P, 0)
+    return MeanEstimate(mean, mean - margin, mean + margin, 10.0**log_p)
 
 
 def estimate_mean(values: Sequence[float]) -> MeanEstimate:
     """Run a one-sample t-test on `values`, which has one value per seed."""
-    sample = DescrStatsW(np.asarray(values, dtype=float))
-    if math.isnan(sample.mean):
-        return MeanEstimate(math.nan, note="undefined")
-    if len(values) < 2:
-        return MeanEstimate(sample.mean, note="one seed")
-    if np.ptp(sample.data) < _FLOAT_TOLERANCE:
-        return MeanEstimate(sample.mean, note="no variance")
-    low, high = sample.tconfint_mean(ALPHA)
-    return MeanEstimate(sample.mean, low, high, sample.ttest_mean(0)[1], sample.std_mean)
-
-
-def run_bootstrap_test(difference: float, resamples: np.ndarray) -> MeanEstimate:
-    """Return the percentile interval and the two-sided bootstrap p-value of `difference`.
-
-    The p-value is the smoothed fraction of resamples that deviate from `difference` by at least
-    `abs(difference)`.
-
-    Args:
-        difference: The observed difference between two scores.
-        resamples: The difference on each bootstrap resample, shape [resample_count].
-    """
-    if not len(resamples) or np.isnan(resamples).any():
-        return MeanEstimate(difference)
-    low, high = np.quantile(resamples, [ALPHA / 2, 1 - ALPHA / 2])
-    is_extreme = abs(resamples - difference) >= abs(difference) - _FLOAT_TOLERANCE
-    extreme_count = np.count_nonzero(is_extreme)
-    p = (1 + extreme_count) / (1 + len(resamples))
-    return MeanEstimate(difference, low, high, p, resamples.std())
-
-
-def average_over_epochs(scores: pd.DataFrame) -> pd.DataFrame:
-    """Average each run's scores over epochs, which are not independent samples.
-
-    Args:
-        scores: One row per epoch and metric, with the columns `experiment`, `config`, `seed`,
-            `metric`, `value` and `resamples` (an array of shape [resample_count]).
-
-    Returns:
-        The same columns, with one row per run and metric.
-    """
-    keys = ["experiment", "config", "seed", "metric"]
-    groups = scores.groupby(keys, sort=False, as_index=False, dropna=False)
-    runs = groups["value"].mean(skipna=False)
-    epoch_resamples: list[list[np.ndarray]] = [[] for _ in range(len(runs))]
-    for run_index, resamples in zip(groups.ngroup(), scores["resamples"], strict=True):
-        epoch_resamples[run_index].append(resamples)
-    mean_resamples = [np.mean(epochs, axis=0) for epochs in epoch_resamples]
-    return runs.assign(value=runs["value"].round(4), resamples=mean_resamples)
-
-
-def summarize_runs(runs: pd.DataFrame) -> Summary:
-    """Average `runs` over seeds. It needs the columns experiment, config, metric and value."""
-    summary: Summary = {}
-    means = runs.groupby(["experiment", "config", "metric"], sort=False)["value"].mean(skipna=False)
-    for (experiment, variant, metric), mean in means.items():
-        value = None if math.isnan(mean) else round(mean, 3)
-        summary.setdefault(experiment, {}).setdefault(variant, {})[metric] = value
-    return summary
-
-
-def estimate_story_intervals(runs: pd.DataFrame) -> pd.DataFrame:
-    """Return `stories_low` and `stories_high`, the bootstrap interval of each mean over seeds."""
-    keys, rows = ["experiment", "config", "metric"], []
-    for key, group in runs.groupby(keys, sort=False):
-        test = run_bootstrap_test(group["value"].mean(), np.mean(list(group["resamples"]), axis=0))
-        rows.append((*key, round(test.low, 4), round(test.high, 4)))
-    return pd.DataFrame(rows, columns=[*keys, "stories_low", "stories_high"])
+    array, degrees = np.asarray(values, dtype=float), max(len(values) - 1, 1)
+    return run_t_test(array.mean(), MeanVariance(array.var() / degrees, degrees))
 
 
 def apply_holm_correction(p_values: Sequence[float]) -> list[float]:
     """Return Holm-adjusted `p_values`. A NaN stays NaN and does not count as a comparison."""
-    # statsmodels' `multipletests` is avoided, as it runs a full garbage collection on every call.
     corrected = np.array(p_values, dtype=float)
     sorted_indices = np.argsort(corrected)[: np.count_nonzero(~np.isnan(corrected))]
     scaled = corrected[sorted_indices] * np.arange(len(sorted_indices), 0, -1)
     corrected[sorted_indices] = np.maximum.accumulate(scaled).clip(max=1)
     return list(corrected)
+
+
+def average_over_epochs(scores: pd.DataFrame) -> pd.DataFrame:
+    """Average `value` and `resamples` over each run's epochs, which are not independent samples."""
+    keys = ["experiment", "config", "seed", "metric"]
+    groups = scores.groupby(keys, sort=False, dropna=False).ngroup().to_numpy()
+    epoch_indices = pd.Series(groups).groupby(groups, sort=False).indices.values()
+    values, resamples = scores["value"].to_numpy(), scores["resamples"].to_numpy()
+    return scores.iloc[[indices[0] for indices in epoch_indices]].assign(
+        value=[values[indices].mean().round(4) for indices in epoch_indices],
+        resamples=[np.mean(list(resamples[indices]), axis=0) for indices in epoch_indices],
+    )
+
+
+def estimate_story_intervals(runs: pd.DataFrame) -> pd.DataFrame:
+    """Return `stories_low` and `stories_high`, the percentile interval of each mean over seeds."""
+    keys, rows = ["experiment", "config", "metric"], []
+    for key, group in runs.groupby(keys, sort=False):
+        means = pd.Series(np.mean(list(group["resamples"]), axis=0), dtype=float)
+        rows.append((*key, *means.quantile([ALPHA / 2, 1 - ALPHA / 2]).round(4)))
+    return pd.DataFrame(rows, columns=[*keys, "stories_low", "stories_high"])
+
+
+def _test_pair(pair: PairedRuns) -> dict[str, Any]:
+    variance = MeanVariance.from_samples(pair.differences, pair.resamples, pair.story_count)
+    mean = pair.differences.mean()
+    reasons = {
+        "undefined": math.isnan(mean),
+        "different items": pair.item_mismatch,
+        "one seed": pair.has_seeds and len(pair.differences) == 1,
+        "too few stories or resamples": np.isnan(variance.stories),
+        "no variance": variance.seeds + variance.stories <= _ZERO_VARIANCE,
+    }
+    note = next((reason for reason, applies in reasons.items() if applies), "")
+    row = {"differences": pair.differences.tolist(), "difference": mean, "note": note}
+    row["variance"] = MeanVariance(math.nan) if note else variance
+    for prefix, estimate in (
+        ("", run_t_test(mean, row["variance"])),
+        ("seeds_", estimate_mean(row["differences"])),
+        ("stories_", run_t_test(mean, variance._replace(seeds=0))),
+    ):
+        row |= {prefix + field: getattr(estimate, field) for field in ("low", "high", "p")}
+    return row | {"runtime_difference": pair.runtime_difference}

@@ -2,19 +2,29 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import yaml
 
+from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.errors import HintingError, add_error_context
+from hinting.core.params import PARAMS_PATH
 from hinting.evaluation.comparison import Side
+from hinting.evaluation.contrasts import list_families
+from hinting.evaluation.pairing import SystemId, index_runs
 from hinting.evaluation.predictions import UNHINTED
-from hinting.evaluation.run_scores import get_item_scores_path, list_score_paths
-from hinting.pipeline.revisions import StoredScores
-from hinting.pipeline.subprocess_utils import require_project
+from hinting.evaluation.run_scores import (
+    get_item_scores_path,
+    list_score_paths,
+)
+from hinting.evaluation.significance import PairedTest, average_over_epochs
+from hinting.pipeline.revisions import StoredScores, resolve_commit
+from hinting.pipeline.subprocess_utils import require_project, run_git
 
 _SIDE_PATTERN = re.compile(r"(?:(.+):)?([^:/]+)/([^:/]+)")
 
@@ -26,6 +36,7 @@ class StoredSystem:
     experiment: str
     config: str
     """A configuration, an outside system or a baseline."""
+    revision: str | None
 
     @classmethod
     def from_name(cls, root: Path, name: str) -> Self:
@@ -43,9 +54,11 @@ class StoredSystem:
             if experiment not in experiments:
                 choices = ", ".join(experiments)
                 raise HintingError(f"unknown experiment {experiment!r}; choose from {choices}")
-        return cls(name, storage, experiment, config)
+        return cls(name, storage, experiment, config, revision)
 
-    def read_side(self) -> Side:
+    @cached_property
+    def experiment_runs(self) -> pd.DataFrame:
+        """The scores of every system of the experiment, without those of single relations."""
         with add_error_context(self.name):
             paths = list(map(self.storage.locate_file, list_score_paths(self.experiment)))
             if "items_hash" not in pq.read_schema(paths[0]).names:
@@ -53,14 +66,17 @@ class StoredSystem:
                     "its scores are from an earlier version, which did not record their items; "
                     "use `hinting diff`"
                 )
-            configs = pq.read_table(paths[0], columns=["config"])["config"].unique().to_pylist()
-            if self.config not in configs:
-                choices = ", ".join(configs)
-                raise HintingError(f"unknown configuration {self.config!r}; choose from {choices}")
-        filters = [("config", "==", self.config)]
-        scores = pd.concat(pd.read_parquet(path, filters=filters) for path in paths)
-        overall = scores[scores["dimension"].isna()]
-        return Side(self.name, overall.assign(experiment=self.experiment))
+        scores = pd.concat(map(pd.read_parquet, paths)).assign(experiment=self.experiment)
+        return average_over_epochs(scores[scores["dimension"].isna()])
+
+    def read_side(self) -> Side:
+        configs = self.experiment_runs["config"]
+        if self.config not in set(configs):
+            choices = ", ".join(configs.unique())
+            raise HintingError(
+                f"{self.name}: unknown configuration {self.config!r}; choose from {choices}"
+            )
+        return Side(self.name, self.experiment_runs[configs == self.config])
 
     def read_items(self, split: str) -> pa.Table:
         """Return the system's unhinted rows of `items.parquet` in `split`."""
@@ -69,3 +85,27 @@ class StoredSystem:
         values = {"config": self.config, "split": split, "condition": UNHINTED}
         filters = [(column, "==", value) for column, value in values.items()]
         return pq.read_table(path, filters=filters)
+
+
+def run_report_tests(root: Path, a: StoredSystem, b: StoredSystem) -> dict[str, PairedTest]:
+    """Return B minus A, with the report's correction, for each metric that the report tests."""
+    if a.storage.files != b.storage.files:
+        return {}
+    scores, params = index_runs(a.experiment_runs), {}
+    if a.experiment != b.experiment:
+        scores |= index_runs(b.experiment_runs)
+        params = yaml.safe_load(
+            run_git(root, "show", f"{resolve_commit(root, a.revision)}:./{PARAMS_PATH}")
+            if a.revision
+            else (root / PARAMS_PATH).read_bytes()
+        )
+    default_method = params.get("align", {}).get("method", DEFAULT_METHOD)
+    a_id, b_id = (SystemId(side.experiment, side.config) for side in (a, b))
+    return {
+        metric: test
+        for family in list_families(scores, params.get("experiments", {}), default_method)
+        for system, reference in ((b_id, a_id), (a_id, b_id))
+        if family.references.get(system) == reference
+        for tested_system, metric, test in family.run_tests(scores, reverse=system == a_id)
+        if tested_system == system
+    }

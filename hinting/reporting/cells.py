@@ -4,10 +4,11 @@ import math
 from collections.abc import Sequence
 
 from hinting.core.markdown import MISSING_VALUE
-from hinting.evaluation.significance import MeanEstimate, PairedTests, estimate_mean
+from hinting.evaluation.significance import PairedTest, estimate_mean
 
 UNDEFINED = "undefined"
 SIGNIFICANCE_MARK, UNTESTED_MARK = "*", "†"
+RUNTIME_CAVEAT = "That changes rounding, and can move a score as much as another seed does."
 MIN_INTERVAL_SEEDS = 3
 """With two seeds a 95% interval is 12.7 times as wide as their range, so both values are shown."""
 
@@ -35,37 +36,31 @@ def describe_seed_spread(seed_count: int) -> str:
     return "Two values in a cell are those of the two seeds." if seed_count > 1 else ""
 
 
-def get_seed_spread_heading(seed_count: int) -> str:
-    return "95% over seeds" if seed_count >= MIN_INTERVAL_SEEDS else "by seed"
+def list_test_headings(seed_count: int) -> list[str]:
+    """Return the heading of each cell of `format_test`."""
+    spread = "95% over seeds" if seed_count >= MIN_INTERVAL_SEEDS else "by seed"
+    headings = ["difference", "95% interval", "p", "Holm p", spread, "p over seeds"]
+    return [*headings, "95% over stories", "detectable", "significant"]
 
 
-def format_paired_tests(tests: PairedTests) -> list[str]:
-    """Return the difference, its spread and p over seeds, and its interval and p over stories."""
-    spread = _format_interval(tests.seeds)
-    if 1 < len(tests.differences) < MIN_INTERVAL_SEEDS and not math.isnan(tests.seeds.mean):
-        spread = ", ".join(f"{difference:+.1f}" for difference in tests.differences)
+def format_test(test: PairedTest) -> list[str]:
+    spread = _format_interval(test.seeds_low, test.seeds_high)
+    if 1 < len(test.differences) < MIN_INTERVAL_SEEDS and not math.isnan(test.difference):
+        spread = ", ".join(f"{difference:+.1f}" for difference in test.differences)
+    detectable = "over 100" if test.detectable > 100 else f"{test.detectable:.1f}"
     return [
-        format_number(tests.seeds.mean, "+.2f"),
-        *(spread, format_p_value(tests.seeds.p)),
-        *(_format_interval(tests.stories), format_p_value(tests.stories.p)),
+        *(format_number(test.difference, "+.2f"), _format_interval(test.low, test.high)),
+        *(_format_p_value(test.p), _format_p_value(test.holm)),
+        *(spread, _format_p_value(test.seeds_p)),
+        _format_interval(test.stories_low, test.stories_high),
+        MISSING_VALUE if test.note else detectable,
+        f"not tested: {test.note}" if test.note else "yes" if test.holds else "no",
     ]
 
 
-def format_p_value(p: float) -> str:
-    if math.isnan(p):
-        return MISSING_VALUE
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+def _format_p_value(p: float) -> str:
+    return MISSING_VALUE if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def format_detectable_difference(difference: float) -> str:
-    if math.isnan(difference):
-        return MISSING_VALUE
-    return "over 100" if difference > 100 else f"{difference:.1f}"
-
-
-def format_significance(is_significant: bool, note: str) -> str:
-    return f"not tested: {note}" if note else "yes" if is_significant else "no"
-
-
-def _format_interval(test: MeanEstimate) -> str:
-    return MISSING_VALUE if math.isnan(test.p) else f"{test.low:+.1f} to {test.high:+.1f}"
+def _format_interval(low: float, high: float) -> str:
+    return MISSING_VALUE if math.isnan(low) else f"{low:+.1f} to {high:+.1f}"

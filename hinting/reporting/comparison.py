@@ -10,15 +10,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from hinting.evaluation.comparison import Comparison, ItemDifference, ItemResult, MetricComparison
-from hinting.evaluation.significance import MeanEstimate
-from hinting.reporting.cells import (
-    format_detectable_difference,
-    format_number,
-    format_paired_tests,
-    format_significance,
-    get_seed_spread_heading,
-)
+from hinting.evaluation.comparison import Comparison, ItemDifference, ItemResult
+from hinting.reporting.cells import RUNTIME_CAVEAT, format_number, format_test, list_test_headings
 
 
 def serialize_comparison(comparison: Comparison) -> dict[str, Any]:
@@ -27,23 +20,28 @@ def serialize_comparison(comparison: Comparison) -> dict[str, Any]:
     def serialize_number(value: float) -> float | None:
         return None if math.isnan(value) else float(f"{value:.6g}")  # As in significance.csv.
 
-    def serialize_interval(test: MeanEstimate) -> list[float | None] | None:
-        return None if math.isnan(test.p) else list(map(serialize_number, (test.low, test.high)))
+    def serialize_interval(low: float, high: float) -> list[float | None] | None:
+        return None if math.isnan(low) else [serialize_number(low), serialize_number(high)]
 
     return {
         metric: {
             "a": serialize_number(a),
             "b": serialize_number(b),
-            "difference": serialize_number(tests.seeds.mean),
-            "interval_t_test": serialize_interval(tests.seeds),
-            "p_t_test": serialize_number(tests.seeds.p),
-            "interval_bootstrap": serialize_interval(tests.stories),
-            "p_bootstrap": serialize_number(tests.stories.p),
-            "detectable": serialize_number(tests.estimate_detectable_difference()),
-            "significant": tests.is_significant(),
-            "note": tests.note or None,
+            "difference": serialize_number(test.difference),
+            "interval": serialize_interval(test.low, test.high),
+            "p": serialize_number(test.p),
+            "p_holm": serialize_number(test.holm),
+            "interval_t_test": serialize_interval(test.seeds_low, test.seeds_high),
+            "p_t_test": serialize_number(test.seeds_p),
+            "interval_bootstrap": serialize_interval(test.stories_low, test.stories_high),
+            "p_bootstrap": serialize_number(test.stories_p),
+            "detectable": serialize_number(test.detectable),
+            "significant": test.holds,
+            "in_report": in_report,
+            "note": test.note or None,
+            "runtime_difference": test.runtime_difference or None,
         }
-        for metric, (a, b, tests) in comparison.metrics.items()
+        for metric, (a, b, test, in_report) in comparison.metrics.items()
     }
 
 
@@ -66,29 +64,22 @@ def serialize_item(item: ItemDifference) -> dict[str, Any]:
 
 def format_comparison(comparison: Comparison, a_name: str, b_name: str) -> str:
     """Return a table with one line per metric, whatever the terminal's width."""
-    seed_count = len(next(iter(comparison.metrics.values())).tests.differences)
-    spread_heading = get_seed_spread_heading(seed_count)
-    header = [
-        "metric",
-        "A",
-        "B",
-        "B - A",
-        spread_heading,
-        "p",
-        "95% over stories",
-        "p",
-        "detectable",
-        "significant",
-    ]
-    rows = [header, *(_format_row(*entry) for entry in comparison.metrics.items())]
+    first_test = next(iter(comparison.metrics.values())).test
+    rows = [["metric", "in report", "A", "B", *list_test_headings(len(first_test.differences))]]
+    for metric, (a, b, test, in_report) in comparison.metrics.items():
+        means = (format_number(mean, ".2f") for mean in (a, b))
+        rows.append([metric, "yes" if in_report else "no", *means, *format_test(test)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [
         "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:]), significance])
         for name, *numbers, significance in rows
     ]
     legend = (
-        "The p-values are two-sided and uncorrected: a t-test over seeds, a bootstrap over stories."
+        "The difference is B - A. Its interval and p cover both seeds and stories.\n"
+        "A row that is in the report has the report's Holm p and verdict. Others are uncorrected."
     )
+    if runtimes := first_test.runtime_difference:
+        legend += f"\nPaired runs of A and B were trained with {runtimes}. {RUNTIME_CAVEAT}"
     return "\n".join([f"A: {a_name}", f"B: {b_name}", "", *lines, "", legend])
 
 
@@ -115,14 +106,6 @@ def format_items(items: Sequence[ItemDifference], metric: str) -> str:
             console.print(table)
     text = "\n".join(line.rstrip() for line in capture.get().splitlines())
     return text or f"\nNo item differs in {metric}."
-
-
-def _format_row(metric: str, comparison: MetricComparison) -> list[str]:
-    a, b, tests = comparison
-    significance = format_significance(tests.is_significant(), tests.note)
-    means = (format_number(mean, ".2f") for mean in (a, b))
-    detectable = format_detectable_difference(tests.estimate_detectable_difference())
-    return [metric, *means, *format_paired_tests(tests), detectable, significance]
 
 
 def _list_outputs(result: ItemResult) -> list[str]:

@@ -45,5 +45,6 @@ def write_report(data: ReportData, output_directory: Path) -> None:
     texts = [block.to_markdown() if isinstance(block, Table) else block for block in blocks]
     if any(UNDEFINED in row for table in tables for row in table.rows):
         texts.append(f"A score is *{UNDEFINED}* if {UNDEFINED_REASON}.")
+        texts.append(f"`circular` is *{UNDEFINED}* if no output parses.")
     text = "\n\n".join(["# Can language models take a hint?", *texts]) + "\n"
     write_text(output_directory / "report.md", text)

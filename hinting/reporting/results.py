@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +15,10 @@ import pandas as pd
 from hinting.alignment.config import DEFAULT_METHOD, AlignmentMethod, get_align_method
 from hinting.core.paths import EVENTS_DATASET, METRICS_DIRECTORY, ExperimentPaths, Run
 from hinting.data.registry import TASK_COMPONENTS
-from hinting.evaluation.contrasts import PLAIN_HINT_VARIANT, SystemId
+from hinting.evaluation.contrasts import PLAIN_HINT_VARIANT, TEST_TABLES
+from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.predictions import ONE_REFERENCE, Predictions, SystemKind, read_predictions
-from hinting.evaluation.significance import MeanEstimate, PairedTests
+from hinting.evaluation.significance import PairedTest
 from hinting.hints.config import BASELINE_VARIANT
 from hinting.tasks.base import Task
 from hinting.tasks.registry import TASKS
@@ -26,17 +27,6 @@ TEST_FILES = {BASELINE_VARIANT: "significance", PLAIN_HINT_VARIANT: "rewording"}
 """The stem of the CSV file with the tests against each reference configuration."""
 SystemPair = tuple[SystemId, SystemId]
 """A system and its reference."""
-
-
-class StoredTest(NamedTuple):
-    """A row of `significance.csv`, `rewording.csv` or `comparisons.csv`."""
-
-    tests: PairedTests
-    seeds_holm: float
-    stories_holm: float
-    is_significant: bool
-    note: str
-    detectable_difference: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ class ReportData:
 
     @cached_property
     def _test_tables(self) -> dict[str, list[Any]]:
-        return {name: list(_read_rows(name)) for name in (*TEST_FILES.values(), "comparisons")}
+        return {name: list(_read_rows(name)) for name in TEST_TABLES}
 
     @cached_property
     def _test_rows(self) -> dict[tuple[SystemPair, str], Any]:
@@ -133,27 +123,25 @@ class ReportData:
         pairs = self.list_tested_pairs("comparisons")
         return [(a, b) for a, b in pairs if a.experiment != b.experiment]
 
-    def get_test(self, system: SystemId, reference: SystemId, metric: str) -> StoredTest | None:
+    def get_test(self, system: SystemId, reference: SystemId, metric: str) -> PairedTest | None:
         if (row := self._test_rows.get(((system, reference), metric))) is None:
             return None
         # An untrained reference has one value, which is broadcast over the seeds.
         differences = np.subtract(
             self.get_values(*system, metric), self.get_values(*reference, metric)
         )
-        tests = PairedTests(
-            differences.tolist(),
-            MeanEstimate(row.difference, row.seeds_low, row.seeds_high, row.seeds_p),
-            MeanEstimate(row.difference, row.stories_low, row.stories_high, row.stories_p),
-        )
-        return StoredTest(
-            tests, row.seeds_holm, row.stories_holm, row.holds, row.note, row.detectable
-        )
+        return PairedTest(differences.tolist(), *(getattr(row, f) for f in PairedTest._fields[1:]))
+
+    def list_runtime_differences(self) -> dict[SystemPair, str]:
+        """Return the devices or thread counts of each tested pair whose runs differ in them."""
+        rows = self._test_rows.items()
+        return {pair: row.runtime_difference for (pair, _), row in rows if row.runtime_difference}
 
     def is_significant(self, experiment: str, config: str, metric: str) -> bool:
-        """Whether the difference from the unhinted configuration passed both tests."""
+        """Whether the difference from the unhinted configuration is significant."""
         system, reference = SystemId(experiment, config), SystemId(experiment, BASELINE_VARIANT)
         test = self.get_test(system, reference, metric)
-        return test is not None and test.is_significant
+        return test is not None and test.holds
 
     def read_predictions(self, experiment: str, config: str) -> dict[int, Predictions]:
         """Return the first seed's predictions, by epoch."""
@@ -171,8 +159,9 @@ def _get_pair(row: Any) -> SystemPair:
 
 def _read_rows(name: str) -> Iterator[Any]:
     path = METRICS_DIRECTORY / f"{name}.csv"
-    types = dict.fromkeys(
-        ("experiment", "config", "note", "reference_experiment", "reference"), str
+    empty_texts = {"note": "", "runtime_difference": ""}
+    names = ("experiment", "config", "reference_experiment", "reference", *empty_texts)
+    table = pd.read_csv(
+        path, dtype=dict.fromkeys(names, str), keep_default_na=False, na_values=[""]
     )
-    table = pd.read_csv(path, dtype=types, keep_default_na=False, na_values=[""])
-    yield from table.fillna({"note": ""}).itertuples()
+    yield from table.fillna(empty_texts).itertuples()

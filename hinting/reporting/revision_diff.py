@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hinting.core.markdown import MISSING_VALUE, format_code_span, format_table
-from hinting.reporting.regressions import RevisionSnapshot, find_regressions
+from hinting.reporting.regressions import RevisionSnapshot, check_watched_metrics
 
 _MAX_ROWS = 150
 """The row limit per table or list, so that the output fits in a GitHub comment."""
@@ -32,17 +32,21 @@ class RevisionDiff:
     """The allowed degradation by metric name, which applies to every experiment and variant."""
 
     def find_regressions(self) -> Iterator[str]:
-        """Yield a message for each watched metric that is missing or significantly worse."""
-        return find_regressions(self.base, self.head, self.tolerances)
+        """Yield a message for each watched metric that fails the gate."""
+        checks = check_watched_metrics(self.base, self.head, self.tolerances)
+        return (message for message, is_failure in checks if is_failure)
 
     def render_markdown(self) -> str:
         """Return the pass or fail status, then tables of the changed parameters and metrics."""
         blocks = [f"## Metrics: {self.base.commit[:7]} → {self.head.commit[:7]}"]
-        if messages := list(self.find_regressions()):
-            bullets = "\n".join(f"- {message}." for message in messages[:_MAX_ROWS])
-            blocks += ["**Failed.**", bullets]
-        else:
+        checks = list(check_watched_metrics(self.base, self.head, self.tolerances))
+        if not any(is_failure for _, is_failure in checks):
             blocks.append("**Passed:** no watched metric is significantly worse.")
+        for heading, status in (("**Failed.**", True), ("Worse, but not significantly:", False)):
+            if bullets := [
+                f"- {message}." for message, is_failure in checks if is_failure == status
+            ]:
+                blocks += [heading, "\n".join(bullets[:_MAX_ROWS])]
         return "\n\n".join([*blocks, *self._render_params(), *self._render_metrics()]) + "\n"
 
     def _render_params(self) -> Iterator[str]:

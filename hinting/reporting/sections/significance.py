@@ -3,16 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from hinting.evaluation.contrasts import SystemId
+from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.significance import POWER
 from hinting.reporting.blocks import Block, Table
-from hinting.reporting.cells import (
-    format_detectable_difference,
-    format_p_value,
-    format_paired_tests,
-    format_significance,
-    get_seed_spread_heading,
-)
+from hinting.reporting.cells import format_test, list_test_headings
 from hinting.reporting.results import TEST_FILES, ReportData, SystemPair
 from hinting.reporting.tables import HEADLINE_HEADINGS
 
@@ -20,9 +14,10 @@ from hinting.reporting.tables import HEADLINE_HEADINGS
 def render_significance(data: ReportData) -> Iterator[Block]:
     yield "## Significance"
     yield (
-        "Two-sided tests: a t-test paired by seed, and a bootstrap paired by story. Holm's "
+        "The interval, p and verdict come from one two-sided paired test, over both seeds and "
+        "stories. The columns over seeds and over stories show each source alone. Holm's "
         "correction is within a table, experiment and metric. *Detectable* is the smallest true "
-        f"difference that each test would find with {POWER:.0%} power. "
+        f"difference that the test would find with {POWER:.0%} power. "
         "`hinting compare` tests other pairs."
     )
     for reference, name in TEST_FILES.items():
@@ -46,18 +41,12 @@ def render_significance(data: ReportData) -> Iterator[Block]:
 def _build_table(
     data: ReportData, name: str, reference_title: str, pairs: Iterable[SystemPair]
 ) -> Table:
-    header = [
-        *("experiment", "metric", "configuration", "difference"),
-        *(get_seed_spread_heading(len(data.seeds)), "p", "Holm p"),
-        *("95% over stories", "p", "Holm p", "detectable", "significant"),
-    ]
+    header = ["experiment", "metric", "configuration", *list_test_headings(len(data.seeds))]
     groups = [
         list(_iter_rows(data, list(group)))
         for _, group in groupby(pairs, key=lambda pair: pair[0].experiment)
     ]
-    caption = (
-        f"Paired tests against {reference_title}: a t-test over seeds, a bootstrap over stories."
-    )
+    caption = f"Paired tests against {reference_title}, over seeds and stories."
     return Table(name, caption, header, groups, label_count=3).drop_empty_columns()
 
 
@@ -65,11 +54,4 @@ def _iter_rows(data: ReportData, pairs: Sequence[SystemPair]) -> Iterator[list[s
     for metric, heading in HEADLINE_HEADINGS.items():
         for system, reference in pairs:
             if test := data.get_test(system, reference, metric):
-                cells = format_paired_tests(test.tests)
-                yield [
-                    *(system.experiment, heading, system.name),
-                    *(*cells[:3], format_p_value(test.seeds_holm)),
-                    *(*cells[3:], format_p_value(test.stories_holm)),
-                    format_detectable_difference(test.detectable_difference),
-                    format_significance(test.is_significant, test.note),
-                ]
+                yield [system.experiment, heading, system.name, *format_test(test)]

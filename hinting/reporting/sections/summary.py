@@ -6,10 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hinting.core.markdown import MISSING_VALUE
-from hinting.evaluation.contrasts import SystemId
+from hinting.evaluation.pairing import SystemId
+from hinting.evaluation.significance import PairedTest
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import SIGNIFICANCE_MARK, UNDEFINED, UNTESTED_MARK
-from hinting.reporting.results import ReportData, StoredTest, SystemPair
+from hinting.reporting.results import ReportData, SystemPair
+from hinting.reporting.sections.caveats import render_caveats
 from hinting.reporting.tables import HEADLINE_COLUMNS, HEADLINE_HEADINGS, build_score_table
 
 
@@ -27,8 +29,8 @@ def render_summary(data: ReportData) -> Iterator[Block]:
         data, "scores", caption, experiments, HEADLINE_COLUMNS, show_spread=False
     )
     yield (
-        f"{caption} The scores up to `circular` are without hints. It is the share of outputs that "
-        "only restate the sentence, so lower is better. "
+        f"{caption} The scores up to `circular` are without hints. It is the share of parsed "
+        "outputs that only restate the sentence, so lower is better. "
         "The last is the share of outputs that take up a hint from another story word for word."
     )
     yield "\n".join(
@@ -40,6 +42,7 @@ def render_summary(data: ReportData) -> Iterator[Block]:
         yield "The inferred scores cover the one part of a rule that the sentence does not give."
     if any("flan" in data.experiments[name]["model"]["pretrained"] for name in glucose_experiments):
         yield "flan-t5 was instruction-tuned on tasks made from GLUCOSE, and may know its stories."
+    yield from render_caveats(data)
 
 
 def render_effects(data: ReportData, headings: Mapping[str, str]) -> Iterator[Block]:
@@ -57,11 +60,11 @@ def render_effects(data: ReportData, headings: Mapping[str, str]) -> Iterator[Bl
         return
     legend = []
     if tested := [test for test in all_tests if not test.note]:
-        significant_count = sum(test.is_significant for test in tested)
+        significant_count = sum(test.holds for test in tested)
         legend.append(
             f"{SIGNIFICANCE_MARK} Significant ({significant_count} of {len(tested)} tested): a "
-            f"t-test over {len(data.seeds)} seeds and a bootstrap over test stories both give a "
-            "Holm-corrected p below 0.05."
+            f"paired test over {len(data.seeds)} seeds and the test stories gives a Holm-corrected "
+            "p below 0.05."
         )
     if notes := dict.fromkeys(test.note for test in all_tests if test.note):
         legend.append(f"{UNTESTED_MARK} Not tested: {', or '.join(notes)}.")
@@ -95,17 +98,17 @@ def _summarize_alignment(data: ReportData, experiment: str) -> str:
 def _describe_gains(data: ReportData, pairs: Sequence[SystemPair], reference_text: str) -> str:
     """Return a sentence that counts the gains in METEOR of `pairs`, and the significant ones."""
     tests = filter(None, (data.get_test(*pair, "meteor") for pair in pairs))
-    gains = [test for test in tests if test.tests.seeds.mean > 0]
+    gains = [test for test in tests if test.difference > 0]
     text = f"{len(gains)} of {len(pairs)} configurations have a mean METEOR above {reference_text}"
     if any(not test.note for test in gains):
-        text += f", and {sum(test.is_significant for test in gains)} of them significantly"
+        text += f", and {sum(test.holds for test in gains)} of them significantly"
     return f"{text}."
 
 
-def _format_effect(test: StoredTest | None) -> str:
+def _format_effect(test: PairedTest | None) -> str:
     if test is None:
         return MISSING_VALUE
-    if math.isnan(difference := test.tests.seeds.mean):
+    if math.isnan(difference := test.difference):
         return UNDEFINED
-    mark = UNTESTED_MARK if test.note else SIGNIFICANCE_MARK if test.is_significant else ""
+    mark = UNTESTED_MARK if test.note else SIGNIFICANCE_MARK if test.holds else ""
     return f"{difference:+z.1f}{mark}"

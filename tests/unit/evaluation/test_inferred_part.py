@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from hinting.core.datatypes import Example, Story
@@ -20,7 +22,7 @@ REFERENCE = RULE.format("Ana is late for work")
             RULE.format("She missed the early bus"),
             {"circular": 100, "inferred_bleu": 0, "inferred_meteor": 0},
         ),
-        ("Ana is late for work", {"circular": 0, "inferred_bleu": 0, "inferred_meteor": 0}),
+        ("Ana is late for work", {"circular": math.nan, "inferred_bleu": 0, "inferred_meteor": 0}),
     ],
 )
 def test_scores_ignore_the_restated_half_of_a_rule(wordnet, output, expected):
@@ -28,7 +30,16 @@ def test_scores_ignore_the_restated_half_of_a_rule(wordnet, output, expected):
     scores = score_inferred_part(
         TASKS["glucose"], QualityScorer(wordnet, NO_RESAMPLES), predictions
     )
-    assert {name: score[0] for name, score in scores.items()} == pytest.approx(expected)
+    assert {name: score[0] for name, score in scores.items()} == pytest.approx(
+        expected, nan_ok=True
+    )
+
+
+def test_circular_is_a_share_of_the_parsed_outputs(wordnet):
+    outputs = [REFERENCE, RULE.format("She missed the early bus"), "no rule", "", "nor this"]
+    predictions = [Prediction(Example("a", STORY, 0, "6", (REFERENCE,)), text) for text in outputs]
+    scorer = QualityScorer(wordnet, NO_RESAMPLES)
+    assert score_inferred_part(TASKS["glucose"], scorer, predictions)["circular"][0] == 50
 
 
 def test_a_task_with_one_generated_part_gets_only_the_circular_share(wordnet):

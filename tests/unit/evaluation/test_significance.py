@@ -1,4 +1,4 @@
-"""Tests of the t-test, the story bootstrap and the Holm correction."""
+"""Tests of the paired test, the story bootstrap and the Holm correction."""
 
 import math
 import tracemalloc
@@ -8,27 +8,37 @@ import pandas as pd
 import pytest
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
-from statsmodels.stats.power import NormalIndPower, TTestPower
+from statsmodels.stats.power import TTestPower
 
+from benchmarks.significance import NOISE_MODELS, simulate_differences, simulate_rejection_rate
 from hinting.core.datatypes import Example, Story
 from hinting.evaluation.bootstrap import BootstrapSampler
-from hinting.evaluation.contrasts import compare_with_other_systems, compare_with_unhinted
+from hinting.evaluation.contrasts import list_families, tabulate_tests
+from hinting.evaluation.pairing import RunScore, index_runs, pair_runs
 from hinting.evaluation.predictions import Prediction
-from hinting.evaluation.significance import (
-    SystemScores,
-    apply_holm_correction,
-    run_bootstrap_test,
-    run_paired_tests,
-)
+from hinting.evaluation.significance import apply_holm_correction, run_paired_tests
 from hinting.hints.config import HINT_VARIANTS
 
 COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
 
 
+def run_report_tests(runs, table="significance", experiments=None, default_method="heuristic"):
+    scores = index_runs(runs)
+    return tabulate_tests(scores, list_families(scores, experiments or {}, default_method))[table]
+
+
+def pair_with_zero(values, resamples, story_count, seeded=True):
+    """Pair runs with an untrained reference whose scores are all 0."""
+    reference = {None: RunScore(0, np.zeros(len(resamples[0])))}
+    seeds = range(len(values)) if seeded else [None]
+    runs = zip(seeds, values, resamples, strict=True)
+    return pair_runs(reference, {s: RunScore(v, r, story_count=story_count) for s, v, r in runs})
+
+
 def make_runs(values):
     """Return a runs table for `values`, which has shape [variant_count, seed_count]."""
     rows = [
-        ("experiment", variant, seed, "bleu", value, np.array([]))
+        ("experiment", variant, seed, "bleu", value, np.full(20, value))
         for variant, row in zip(HINT_VARIANTS, values, strict=False)
         for seed, value in enumerate(row)
     ]
@@ -40,7 +50,7 @@ def test_paired_t_test_matches_scipy(seed_count):
     values = np.random.default_rng(seed_count).normal(50, 2, (5, seed_count))
     # Runs must be paired by seed, not by row order.
     shuffled = make_runs(values).sample(frac=1, random_state=0)
-    tests = compare_with_unhinted(shuffled).set_index("config")
+    tests = run_report_tests(shuffled).set_index("config")
     for variant, row in zip(list(HINT_VARIANTS)[1:], values[1:], strict=True):
         expected, test = stats.ttest_rel(row, values[0]), tests.loc[variant]
         assert test.seeds_p == pytest.approx(expected.pvalue)
@@ -60,7 +70,7 @@ def test_holm_correction_ignores_nan_p_values():
     ("values", "note"), [([[1], [2]], "one seed"), ([[0.1, 0.2], [0.3, 0.4]], "no variance")]
 )
 def test_t_test_is_skipped_without_variance(values, note):
-    (test,) = compare_with_unhinted(make_runs(values)).itertuples()
+    (test,) = run_report_tests(make_runs(values)).itertuples()
     assert test.note == note
     assert math.isnan(test.seeds_p)
     assert math.isnan(test.seeds_holm)
@@ -74,15 +84,39 @@ def make_predictions(story_ids):
     ]
 
 
-def test_bootstrap_interval_matches_scipy():
-    values = np.random.default_rng(0).normal(0.02, 0.1, 80)
-    score = BootstrapSampler(20_000, seed=0).resample_mean_percent(
-        make_predictions(range(80)), values
-    )
-    expected = stats.bootstrap([100 * values], np.mean, method="percentile", rng=0)
-    test = run_bootstrap_test(score[0], score[1:])
-    assert (test.low, test.high) == pytest.approx(tuple(expected.confidence_interval), abs=0.1)
-    assert test.p == pytest.approx(stats.ttest_1samp(values, 0).pvalue, abs=0.01)
+@pytest.mark.parametrize("story_count", [10, 80])
+def test_story_interval_matches_scipy(story_count):
+    values = np.random.default_rng(0).normal(0.02, 0.1, story_count)
+    predictions = make_predictions(range(story_count))
+    score = BootstrapSampler(20_000, seed=0).resample_mean_percent(predictions, values)
+    (test,) = run_paired_tests([pair_with_zero(score[:1], [score[1:]], story_count, seeded=False)])
+    expected = stats.ttest_1samp(100 * values, 0)
+    assert (test.low, test.high) == pytest.approx(tuple(expected.confidence_interval()), abs=0.1)
+    assert test.p == test.stories_p == pytest.approx(expected.pvalue, abs=0.01)
+
+
+def test_interval_adds_both_variances_and_counts_shared_noise_once():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(4, 3, (5, 1)) + rng.normal(0, 9, 30) + rng.normal(0, 12, (5, 30))
+    bootstrap, predictions = BootstrapSampler(20_000, seed=0), make_predictions(range(30))
+    runs = np.array([bootstrap.resample_mean_percent(predictions, row / 100) for row in scores])
+    (test,) = run_paired_tests([pair_with_zero(runs[:, 0], runs[:, 1:], 30)])
+
+    # The mean squares of a two-way analysis of variance, each divided by the cell count.
+    seed_variance, story_variance = (stats.sem(scores.mean(axis)) ** 2 for axis in (1, 0))
+    residuals = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
+    shared_variance = (residuals**2).sum() / (4 * 29) / scores.size
+    for alpha, expected in ((0.05, test.high - test.difference), (test.p, abs(test.difference))):
+        seed_t, story_t = stats.t.isf(alpha / 2, [4, 29])
+        squared = seed_t**2 * seed_variance + story_t**2 * (story_variance - shared_variance)
+        assert math.sqrt(squared) == pytest.approx(expected, rel=0.01)
+
+
+def test_tied_seeds_keep_the_variance_of_their_outputs():
+    resamples = np.random.default_rng(0).normal(5, 1, (2, 500))
+    (test,) = run_paired_tests([pair_with_zero([5, 5], resamples, 50)])
+    assert test.stories_p < 0.001
+    assert test.p > 0.05
 
 
 def test_bootstrap_is_invariant_to_duplicate_items_within_stories():
@@ -100,58 +134,33 @@ def test_bootstrap_is_skipped_below_min_stories():
         make_predictions([0, 1, 2] * 10), [0.5] * 30
     )
     assert score[0] == 50
-    assert math.isnan(run_bootstrap_test(score[0], score[1:]).p)
+    (test,) = run_paired_tests([pair_with_zero([50, 51], [score[1:]] * 2, 3)])
+    assert (test.note, test.holds) == ("too few stories or resamples", False)
 
 
-def simulate_grids(
-    grid_count, seed_noise, story_noise, effect=0.0, story_count=60, resample_count=400
-):
-    """Return the significance tests of simulated grids of five variants and four seeds.
-
-    Args:
-        grid_count: The number of independent grids, each of which is one experiment.
-        seed_noise: The standard deviation of an offset that applies to a whole run.
-        story_noise: The standard deviation of a zero-mean offset per variant and story, which is
-            the same for every seed.
-        effect: The true effect, which is added to the scores of the `hint` variant.
-        story_count: The number of test stories.
-        resample_count: The number of bootstrap resamples.
-    """
-    rng, rows = np.random.default_rng(0), []
-    weights = (
-        rng.multinomial(story_count, [1 / story_count] * story_count, resample_count) / story_count
-    )
-    for grid_index in range(grid_count):
-        scores = rng.normal(50, 10, story_count) + rng.normal(0, 4, (5, 4, story_count))
-        scores += rng.normal(0, seed_noise, (5, 4, 1))
-        scores += rng.normal(0, story_noise, (5, 1, story_count))
-        scores[1] += effect
-        rows += [
-            (grid_index, variant, seed, "bleu", run.mean(), weights @ run)
-            for variant, runs in zip(HINT_VARIANTS, scores, strict=True)
-            for seed, run in enumerate(runs)
-        ]
-    return compare_with_unhinted(pd.DataFrame(rows, columns=COLUMNS))
+@pytest.mark.parametrize("seed_count", [2, 4, 8, 20])
+@pytest.mark.parametrize("noise", NOISE_MODELS)
+def test_false_positive_rate_is_at_most_alpha(seed_count, noise):
+    rate = simulate_rejection_rate(NOISE_MODELS[noise], seed_count, trial_count=2000)
+    assert rate <= stats.binom.ppf(0.999, 2000, 0.05) / 2000
 
 
-@pytest.mark.parametrize(("seed_noise", "story_noise"), [(0, 0), (1, 0), (0, 4), (0.5, 2)])
-def test_familywise_false_positive_rate_is_at_most_alpha(seed_noise, story_noise):
-    tests = simulate_grids(1000, seed_noise, story_noise)
-    assert tests.groupby("experiment").holds.any().mean() <= 0.05
+@pytest.mark.parametrize("seed_count", [2, 8])
+def test_run_paired_tests_agrees_with_the_vectorized_simulation(seed_count):
+    noise, options = NOISE_MODELS["both, and items"], {"trial_count": 200, "effect": 3}
+    values, resamples = simulate_differences(np.random.default_rng(0), noise, (200, seed_count))
+    pairs = (pair_with_zero(v + 3, r + 3, 60) for v, r in zip(values, resamples, strict=True))
+    rate = np.mean([run_paired_tests([pair])[0].holds for pair in pairs])
+    assert 0 < rate == simulate_rejection_rate(noise, seed_count, **options)
 
 
-def test_compare_with_unhinted_detects_simulated_effect():
-    detection_rates = simulate_grids(200, 0.5, 2, effect=5).groupby("config").holds.mean()
-    assert detection_rates["hint"] > 0.9
-    assert detection_rates.drop("hint").max() < 0.05
-
-
-@pytest.mark.parametrize(("seed_noise", "story_noise"), [(2, 0), (0, 8)])
-def test_detectable_difference_is_detected_at_about_the_stated_power(seed_noise, story_noise):
-    null_tests = simulate_grids(200, seed_noise, story_noise)
-    detectable = np.sqrt((null_tests.detectable**2).mean())
+@pytest.mark.parametrize("noise", ["seeds", "stories", "both, and items"])
+def test_detectable_difference_is_detected_at_about_the_stated_power(noise):
+    samples = simulate_differences(np.random.default_rng(1), NOISE_MODELS[noise], (100, 4))
+    tests = [run_paired_tests([pair_with_zero(v, r, 60)])[0] for v, r in zip(*samples, strict=True)]
+    detectable = np.sqrt(np.mean([test.detectable**2 for test in tests]))
     rates = [
-        simulate_grids(200, seed_noise, story_noise, effect).query("config == 'hint'").holds.mean()
+        simulate_rejection_rate(NOISE_MODELS[noise], 4, trial_count=1000, effect=effect)
         for effect in (detectable, detectable / 2)
     ]
     assert 0.7 < rates[0] < 0.9
@@ -159,20 +168,19 @@ def test_detectable_difference_is_detected_at_about_the_stated_power(seed_noise,
 
 
 def test_detectable_difference_matches_statsmodels():
-    rng = np.random.default_rng(0)
-    values, resamples = rng.normal(0, 2, 4), rng.normal(0, 0.1, 500)
-    reference = SystemScores({None: 0}, np.zeros(500))
-    tests = run_paired_tests(reference, SystemScores(dict(enumerate(values)), resamples))
-    effect_size = tests.estimate_detectable_difference(4) / values.std(ddof=1)
+    values = np.random.default_rng(0).normal(0, 2, 4)
+    test, *_ = run_paired_tests([pair_with_zero(values, np.zeros((4, 500)), 50)] * 4)
+    effect_size = test.detectable / values.std(ddof=1)
     assert TTestPower().power(effect_size, 4, 0.05 / 4) == pytest.approx(0.8, abs=1e-3)
-    tests = run_paired_tests(reference, SystemScores({None: 1}, resamples))
-    effect_size = tests.estimate_detectable_difference() / resamples.std()
-    assert NormalIndPower().power(effect_size, 1, 0.05, ratio=0) == pytest.approx(0.8, abs=1e-3)
-    tests = run_paired_tests(reference, SystemScores({0: 1}, resamples))
-    assert math.isnan(tests.estimate_detectable_difference())
+    resamples = np.random.default_rng(0).normal(0, 1, (1, 50_000))
+    (test,) = run_paired_tests([pair_with_zero([1], resamples, 50, seeded=False)])
+    effect_size = test.detectable / (resamples.std() * 50 / 7)
+    assert TTestPower().power(effect_size, 50, 0.05) == pytest.approx(0.8, abs=1e-3)
+    (test,) = run_paired_tests([pair_with_zero([1], resamples, 50)])
+    assert math.isnan(test.detectable)
 
 
-def test_compare_with_other_systems_pairs_baselines_and_alignment_methods():
+def test_list_families_pairs_baselines_and_alignment_methods():
     values = np.random.default_rng(0).normal(50, 2, (3, 2, 4))
     experiments = {
         "heuristic": {"epochs": 1},
@@ -183,7 +191,8 @@ def test_compare_with_other_systems_pairs_baselines_and_alignment_methods():
         make_runs(v).assign(experiment=n) for n, v in zip(experiments, values, strict=True)
     )
     baseline = pd.DataFrame([("dense", "copy", None, "bleu", 40, np.array([]))], columns=COLUMNS)
-    tests = compare_with_other_systems(runs, baseline, experiments, "heuristic")
+    runs = pd.concat([runs, baseline])
+    tests = run_report_tests(runs, "comparisons", experiments)
 
     assert tests[
         ["experiment", "config", "reference_experiment", "reference"]
@@ -198,7 +207,7 @@ def test_compare_with_other_systems_pairs_baselines_and_alignment_methods():
         *stats.ttest_rel(values[1], values[0], axis=1).pvalue,
     ]
     assert list(tests.seeds_p) == pytest.approx(expected)
-    tests = compare_with_other_systems(runs, baseline, experiments, "dense")
+    tests = run_report_tests(runs, "comparisons", experiments, "dense")
     assert set(tests.reference) == {"copy"}
 
 

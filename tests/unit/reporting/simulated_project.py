@@ -58,16 +58,22 @@ class SimulatedProject:
         with chdir(self.root):
             for run in runs:
                 epochs, error_rate = overrides.get("epochs", [1]), overrides.get("error_rate")
-                _write_run(TASKS[task], run, queries, epochs, error_rate)
+                columns = overrides.get("run_columns", {}).get(run.config, {})
+                _write_run(TASKS[task], run, queries, epochs, error_rate, columns)
+            write_json(ExperimentPaths(name).length_metrics, overrides.get("lengths", {}))
             _write_untrained_systems(TASKS[task], name, items, queries)
             bootstrap = overrides.get("bootstrap", BootstrapSampler(200, seed=0))
             self._write_scores(TASKS[task], name, runs, bootstrap)
         return self
 
-    def write_report(self):
+    def write_tables(self):
         write_text(self.root / "params.yaml", yaml.safe_dump(self.params, sort_keys=False))
         with chdir(self.root):
             aggregate.main(ParamsFile())
+        return self
+
+    def write_report(self):
+        with chdir(self.write_tables().root):
             report.main(ParamsFile())
         return self
 
@@ -107,16 +113,19 @@ def _simulate_output(task, example, config, rng, error_rate=None):
     return task.format_output(parts)
 
 
-def _write_run(task, run, queries, epochs, error_rate):
+def _write_run(task, run, queries, epochs, error_rate, columns):
     simulate = partial(
         _simulate_output, config=run.config, rng=Random(run.name), error_rate=error_rate
     )
     rows = (
-        to_row(e, epoch=epoch, output=simulate(task, e), **group._asdict())
+        to_row(e, epoch=epoch, output=simulate(task, e), **columns, **group._asdict())
         for epoch in epochs
         for group, e in queries
     )
-    write_rows(run.predictions_path, rows, epoch="int64", output="string", **QUERY_COLUMNS)
+    types = {
+        name: {str: "string", int: "int32", bool: "bool"}[type(v)] for name, v in columns.items()
+    }
+    write_rows(run.predictions_path, rows, epoch="int64", output="string", **QUERY_COLUMNS, **types)
     curve = "step,split,loss\n1,train,3\n1,validation,3\n2,train,1\n2,validation,2\n"
     write_text(run.loss_curve_path, curve)
     run.train_set_path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,8 @@ from typer.testing import CliRunner
 from hinting.cli import app
 from hinting.core.errors import HintingError
 from hinting.evaluation.bootstrap import BootstrapSampler
+from hinting.evaluation.contrasts import TEST_TABLES
+from hinting.evaluation.run_scores import list_score_paths
 from tests.unit.reporting.simulated_project import SimulatedProject
 
 
@@ -59,9 +61,67 @@ def test_compare_gives_exactly_the_reports_figures(run_compare, file, reference,
     for row in rows.itertuples():
         test = result[row.metric]
         assert (test["difference"], test["note"]) == (row.difference, row.note)
+        assert (test["significant"], test["in_report"]) == (row.holds, True)
+        assert (test["p"], test["p_holm"], test["detectable"]) == (row.p, row.holm, row.detectable)
+        assert (test["interval"] or [None] * 2) == [row.low, row.high]
         assert (test["p_t_test"], test["p_bootstrap"]) == (row.seeds_p, row.stories_p)
         assert (test["interval_t_test"] or [None] * 2) == [row.seeds_low, row.seeds_high]
         assert (test["interval_bootstrap"] or [None] * 2) == [row.stories_low, row.stories_high]
+
+
+def test_compare_gives_the_reports_verdict_in_either_order(run_compare):
+    table = pd.concat(pd.read_csv(f"metrics/{name}.csv") for name in TEST_TABLES)
+    rejected = table.query("p < 0.05 and not holds").drop_duplicates(["config", "reference"])
+    assert len(rejected)
+    for row in rejected.itertuples():
+        for sign in (1, -1):
+            sides = (f"own/{row.reference}", f"own/{row.config}")[::sign]
+            test = run_compare(*sides, "--json")[row.metric]
+            assert (test["significant"], test["p_holm"]) == (False, row.holm)
+            assert test["difference"] == sign * row.difference
+        line = next(x for x in run_compare(*sides).splitlines() if x.startswith(f"{row.metric} "))
+        assert (line.split()[1], line.split()[-1]) == ("yes", "no")
+
+
+def test_compare_corrects_alignment_pairs_and_names_runtime_differences(
+    own_items, wordnet, tmp_path, monkeypatch
+):
+    items = list({item.story.id: item for item in own_items}.values())[:12]
+    project = SimulatedProject(tmp_path, wordnet, configs=["none", "hint"])
+    for name, threads in (("heuristic", 1), ("dense", 4)):
+        columns = {"hint": {"train_threads": threads}}
+        project.add_experiment(
+            name, "assertions", items, error_rate=threads / 10, run_columns=columns
+        )
+    experiments = project.params["experiments"]
+    experiments["dense"] = experiments["heuristic"] | {"align_method": "dense"}
+    project.write_tables()
+    monkeypatch.chdir(tmp_path)
+    arguments = ["compare", "heuristic/hint", "dense/hint"]
+    result = json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)
+
+    table = pd.read_csv("metrics/comparisons.csv")
+    (row,) = table.query("reference == 'hint' and metric == 'meteor'").itertuples()
+    assert result["meteor"]["p_holm"] == row.holm
+    assert (result["meteor"]["in_report"], result["rouge1"]["in_report"]) == (True, False)
+    assert result["meteor"]["runtime_difference"] == "1 and 4 threads"
+    assert "trained with 1 and 4 threads" in CliRunner().invoke(app, arguments).stdout
+
+
+def test_compare_reads_scores_without_story_counts_or_runtimes(run_compare, tmp_path, monkeypatch):
+    current = run_compare("own/none", "own/hint", "--json")["meteor"]
+    shutil.copytree("outputs/scores/own", tmp_path / "outputs/scores/own")
+    shutil.copy("dvc.yaml", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    for path in list_score_paths("own"):
+        columns = ["story_count", "train_device", "train_threads"]
+        pd.read_parquet(path).drop(columns=columns).to_parquet(path)
+    earlier = run_compare("own/none", "own/hint", "--json")["meteor"]
+    assert (earlier["difference"], earlier["p_t_test"]) == (
+        current["difference"],
+        current["p_t_test"],
+    )
+    assert current["p"] < earlier["p"] < 0.05
 
 
 def test_compare_matches_scipy_on_a_pair_that_the_report_lacks(
@@ -85,11 +145,12 @@ def test_compare_matches_scipy_on_a_pair_that_the_report_lacks(
         method="percentile",
         rng=0,
     )
-    assert test["interval_bootstrap"] == pytest.approx(list(bootstrap.confidence_interval), abs=0.5)
-    deviations = abs(bootstrap.bootstrap_distribution - test["difference"])
-    assert test["p_bootstrap"] == pytest.approx(
-        np.mean(deviations >= abs(test["difference"])), abs=0.03
-    )
+    degrees = stories.ngroups - 1
+    standard_error = bootstrap.standard_error * np.sqrt(stories.ngroups / degrees)
+    expected = stats.t(degrees, test["difference"], standard_error)
+    assert test["interval_bootstrap"] == pytest.approx(list(expected.interval(0.95)), abs=0.5)
+    assert test["p_bootstrap"] == pytest.approx(2 * min(expected.cdf(0), expected.sf(0)), abs=0.03)
+    assert (test["in_report"], test["p_holm"]) == (False, test["p"])
 
 
 def test_compare_tests_seeds_against_the_score_of_an_outside_system(run_compare):

@@ -1,13 +1,17 @@
 """Tests of regression detection and of the Markdown diff, on synthetic scores."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
-from hinting.evaluation.significance import summarize_runs
-from hinting.reporting.regressions import RevisionSnapshot
+from hinting.evaluation.run_scores import summarize_runs
+from hinting.reporting.regressions import ALPHA, RevisionSnapshot
 from hinting.reporting.revision_diff import RevisionDiff, flatten_mapping
 
+COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
 BASE_SCORES = {"bleu": [40, 42], "rouge1": [17, 21], "validation_loss": [1.20, 1.23]}
 TOLERANCES = {"bleu": 0.5, "rouge1": 0.5, "validation_loss": 0.05, "control_bleu": 0.5}
 
@@ -26,8 +30,7 @@ def make_revision(scores, story_noise=1.0, params=None, first_seed=0):
         for metric, values in scores.items()
         for seed, value in enumerate(values, first_seed)
     ]
-    columns = ["experiment", "config", "seed", "metric", "value", "resamples"]
-    runs = pd.DataFrame(rows, columns=columns)
+    runs = pd.DataFrame(rows, columns=COLUMNS)
     return RevisionSnapshot(
         "a" * 40, params or {"hint.p": 0.5}, flatten_mapping(summarize_runs(runs)), runs
     )
@@ -89,6 +92,46 @@ def test_find_regressions_rarely_reports_seed_noise():
         for revisions in [[make_revision({"bleu": rng.normal(50, 5, 4)}) for _ in range(2)]]
     ]
     assert np.mean(failures) <= 0.03
+
+
+@pytest.mark.parametrize("changed_count", [1, 2, 3])
+def test_find_regressions_keeps_its_rate_when_some_configurations_change(changed_count):
+    rng, failures = np.random.default_rng(changed_count), []
+
+    def make_snapshot(values):
+        rows = [
+            ("e", f"c{index}", seed, "bleu", value, np.full(20, value))
+            for (index, seed), value in np.ndenumerate(values)
+        ]
+        metrics = {f"e.c{index}.bleu": mean for index, mean in enumerate(values.mean(1))}
+        return RevisionSnapshot("a" * 40, {}, metrics, pd.DataFrame(rows, columns=COLUMNS))
+
+    for _ in range(150):
+        base = rng.normal(50, 5, (3, 2))
+        head = np.vstack([rng.normal(50, 5, (changed_count, 2)), base[changed_count:]])
+        diff = RevisionDiff(make_snapshot(base), make_snapshot(head), {"bleu": 0})
+        failures.append(any(diff.find_regressions()))
+    assert sum(failures) <= stats.binom.ppf(0.99, len(failures), ALPHA)
+
+
+@pytest.mark.parametrize(
+    ("item_count", "cause"),
+    [(45, "60 items and 45"), (60, "60 each, with different stories, questions or references")],
+)
+def test_find_regressions_reports_different_items_although_the_score_rose(item_count, cause):
+    base, head = (make_revision({"bleu": values}) for values in ([40, 42], [50, 53]))
+    base = replace(base, runs=base.runs.assign(items_hash="all", item_count=60))
+    head = replace(head, runs=head.runs.assign(items_hash="easy", item_count=item_count))
+    assert list(RevisionDiff(base, head, {"bleu": 1}).find_regressions()) == [
+        f"`e.hint.bleu` was scored on different items: {cause}"
+    ]
+
+
+def test_render_markdown_lists_a_loss_that_is_not_significant():
+    base, head = (make_revision({"bleu": values}) for values in ([40, 42], [30, 41]))
+    text = RevisionDiff(base, head, {"bleu": 1}).render_markdown()
+    assert "**Passed" in text
+    assert "Worse, but not significantly:\n\n- `e.hint.bleu` fell by 5.5," in text
 
 
 def test_find_regressions_reports_unknown_watched_metric():

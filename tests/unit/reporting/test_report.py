@@ -118,6 +118,7 @@ def test_report_on_own_data_omits_the_papers_tasks(simulated_project):
     report = simulated_project.report
     for text in ("GLUCOSE", "ParaCOMET", "paper", "control BLEU", "rating", "not results", "holds"):
         assert text not in report
+    assert "Caveats" not in report
     assert "| own | hint_syn vs hint |" in report
     assert "### Against `hint`" in report
     assert "From seed 0, on items of the validation set." in report
@@ -139,6 +140,31 @@ def test_report_tests_dense_alignment_against_the_heuristic_and_baselines(tmp_pa
     assert f"| dense | METEOR | hint | {difference:+.2f} |" in section
     assert "| detectable |" in section
     assert "| heuristic | METEOR | none |" in report.partition("### Against the best baseline")[2]
+
+
+def test_report_counts_truncated_texts_and_names_runtime_differences(tmp_path, wordnet, own_items):
+    run_columns = {
+        "none": {"train_device": "cpu", "train_threads": 2, "is_cut": False, "hit_limit": False},
+        "hint": {"train_device": "cuda", "train_threads": 8, "is_cut": True, "raw_output": "Sure"},
+        "hint_syn": {"train_device": "cpu", "train_threads": 2, "hit_limit": True},
+    }
+    lengths = {"longest_target_tokens": 70, "truncated_train_targets": 0, "cropped_train_inputs": 0}
+    lengths |= {"truncated_test_targets": 7, "cropped_test_inputs": 1200}
+    project = SimulatedProject(tmp_path, wordnet, seeds=[0])
+    project.add_experiment(
+        "e", "assertions", own_items[:12], run_columns=run_columns, lengths=lengths
+    )
+    section = project.write_report().report.partition("### Caveats")[2].partition("\n## ")[0]
+
+    items = pd.read_parquet(tmp_path / "outputs/scores/e/items.parquet").query("config == 'hint'")
+    assert set(items["raw_output"]) == {"Sure"}
+    assert [line for line in section.splitlines() if re.match(r"\| e[ /]", line)] == [
+        "| e | test | 7 | 1,200 |",
+        f"| e | hint | {len(items)} | {len(items)} | 0 |",
+        f"| e | hint_syn | {len(items)} | 0 | {len(items)} |",
+        "| e/none | e/hint | cpu and cuda, 2 and 8 threads |",
+        "| e/hint | e/hint_syn | cuda and cpu, 8 and 2 threads |",
+    ]
 
 
 def test_report_shows_outside_systems_and_other_test_sets(simulated_project):
