@@ -12,7 +12,7 @@ from hinting.text.segmentation import split_at_offsets, split_sentences
 
 Splitter = Callable[[str], tuple[str, ...]]
 _MID_SENTENCE_CAPITALIZED_WORD = re.compile(r"(?<=[a-z,] )[A-Z][a-z]*\b")
-_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?([eE][+-]?\d)?")
+_NUMBER = re.compile(r"-?\d{1,9}(\.\d+)?([eE][+-]?\d{1,2})?")
 
 split_sentences_cached = lru_cache(maxsize=100_000)(split_sentences)
 """For data sets, which repeat a story on many rows. In a server it would retain old requests."""
