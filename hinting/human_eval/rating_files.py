@@ -12,7 +12,7 @@ from hinting.human_eval.ratings import RATING_LABELS, Rating
 _RATINGS_BY_TEXT = {
     text: value
     for value, label in RATING_LABELS.items()
-    for text in (str(value), f"{value}.0", f"{value},0", label, f"{value} {label}")
+    for text in (f"{value},0", label, f"{value} {label}")
 }
 
 
@@ -49,7 +49,7 @@ def read_ratings(path: Path, item_ids: Collection[str]) -> ReadResult[tuple[str,
                 result.record_skipped(row.location, "the assignment was rejected")
             elif not (text := row.get(rating_column)):
                 result.record_skipped(row.location, "the rating is empty")
-            elif (value := _RATINGS_BY_TEXT.get(text.lower().replace("’", "'"))) is None:
+            elif (value := _parse_rating(row, rating_column)) not in RATING_LABELS:
                 raise row.make_error(f"rating must be an integer from 1 to 5, got {text!r}")
             else:
                 if is_mturk:
@@ -58,10 +58,14 @@ def read_ratings(path: Path, item_ids: Collection[str]) -> ReadResult[tuple[str,
                     rater = _normalize_rater(row.get("rater"))
                 if not rater and len(named_raters) > 1:
                     raise row.make_error("`rater` is empty, but the file has several raters")
-                rating = Rating(item_id, rater or default_rater, value)
+                rating = Rating(item_id, rater or default_rater, int(value))
                 result.counts["read_rows"] += 1
                 result.records.append((row.location, rating))
     return result.require_records(path, "ratings")
+
+
+def _parse_rating(row: Row, column: str) -> float:
+    return _RATINGS_BY_TEXT.get(row[column].lower().replace("’", "'")) or row.get_number(column)
 
 
 def _normalize_rater(name: str) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError, add_error_context
 from hinting.data.json_records import parse_json_records
-from hinting.data.rows import Row
+from hinting.data.rows import Row, normalize_id
 from hinting.data.tabular import iter_text_files
 from hinting.inference.inputs import Question, QuestionValidator
 from hinting.text.sentences import parse_text_or_list
@@ -45,7 +45,7 @@ def read_questions(path: Path, validator: QuestionValidator) -> list[Example]:
             question = Question(*_parse_row_target(row), row["relation"], hint, prefix, words)
             with add_error_context(row.location):
                 example = validator.build_example(question, row.location)
-            row_id = row.get_raw("id").strip()
+            row_id = normalize_id(row.get_raw("id").strip())
             examples.append(replace(example, source_ids=(row_id,)) if row_id else example)
     if not examples:
         raise HintingError(f"{path} contains no questions")

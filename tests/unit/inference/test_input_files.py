@@ -44,3 +44,7 @@ def test_read_questions_gives_the_name_of_a_misnamed_hint_column(read_question, 
 def test_read_questions_ignores_unrelated_and_empty_columns(read_question):
     cells = {"hint.specific.object": "Al rests", "hints": "", "url_prefix": "x", "hinted": True}
     assert read_question(cells).hint.parts == (("specific.object", "Al rests"),)
+
+
+def test_read_questions_normalizes_ids(read_question):
+    assert read_question({"id": 3.0}).source_ids == ("3",)
