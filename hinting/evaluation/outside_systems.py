@@ -7,7 +7,7 @@ from typing import Any
 
 from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
-from hinting.data.parquet import read_examples, read_rows, write_rows
+from hinting.data.parquet import from_row, read_examples, read_rows, write_rows
 from hinting.data.system_outputs import UNHINTED_TEST, match_outputs, read_output_groups
 from hinting.evaluation.answer_extraction import extract_answer
 from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
@@ -51,7 +51,7 @@ class SystemPredictor:
                 logger.warning("skipped %s: the experiment has no such queries", location)
                 continue
             items = read_examples(paths.get_split_path(group.split))
-            outputs = match_outputs(location, output_rows, items, [row["id"] for row in rows])
+            outputs = match_outputs(location, output_rows, items, list(map(from_row, rows)))
             answers += [row | {"output": outputs[row["id"]]} for row in rows]
         return answers
 

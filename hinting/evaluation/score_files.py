@@ -9,7 +9,7 @@ from hinting.core.errors import HintingError
 from hinting.data.parquet import from_row, read_rows
 from hinting.data.registry import load_reader
 from hinting.data.system_outputs import read_outputs, read_partial_outputs
-from hinting.data.tabular import PARQUET_SUFFIX, RECORD_SUFFIXES, iter_text_files
+from hinting.data.tabular import PARQUET_SUFFIX, iter_text_files
 from hinting.evaluation.bleu import UNDEFINED_REASON
 from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.metric_keys import flatten_keys
@@ -77,5 +77,5 @@ def _read_items(task: Task, path: Path) -> list[Example]:
 
 
 def _is_pipeline_file(path: Path) -> bool:
-    files = iter_text_files(path, *RECORD_SUFFIXES) if path.suffix == PARQUET_SUFFIX else ()
+    files = iter_text_files(path) if path.suffix == PARQUET_SUFFIX else ()
     return any(file.has_columns(*_PIPELINE_COLUMNS) for file in files)

@@ -239,3 +239,12 @@ def test_predictions_file_answers_whole_groups(predict_rows):
         read_file(f"{unhinted}item0,own,joy")
     with pytest.raises(HintingError, match=r"\(test, unhinted\): missing ids: item0, item1"):
         read_file("item1,own,joy")
+
+
+def test_predictions_file_must_have_the_hints_of_the_queries(predict_rows):
+    table = pd.read_parquet(ExperimentPaths("e").queries).assign(output=["a", "b", "c"])
+    table.to_csv("p.csv", index=False)
+    assert predict_rows(predictions="p.csv")["output"].tolist() == ["a", "b", "c"]
+    table.assign(hint_texts=[[], [], ["fear"]]).to_parquet("p.parquet")
+    with pytest.raises(HintingError, match=r'row 3: `hint_texts` is \["fear"\], but .* \["joy"\]'):
+        predict_rows(predictions="p.parquet")
