@@ -96,6 +96,7 @@ class OutputTemplate:
         self._checker = checker
         self._oov_mapper = model.prompts.get_oov_mapper(example)
         self._known_parts = model.task.get_known_parts(example)
+        self._inferred_part = model.task.get_inferred_part(example)
         self._max_part_tokens = (
             model.config.max_target_tokens // min(len(model.task.generated_parts), 3) or 1
         )
@@ -127,6 +128,9 @@ class OutputTemplate:
             margin = self._keyword_rate * (state.gap_length + 1)
             return TokenConstraint(allowed, literal.token, keyword_margin=margin)
         return TokenConstraint(allowed, literal.token, closes_part=True)
+
+    def is_in_inferred_part(self, state: TemplateState) -> bool:
+        return self._literals[state.position].part == self._inferred_part
 
     def get_next_state(self, state: TemplateState, token: int) -> TemplateState:
         """Return the state after `token` is generated in `state`."""

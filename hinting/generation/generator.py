@@ -1,5 +1,6 @@
 """From examples to outputs. The pipeline, the library, the command and the server all use this."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from random import Random
@@ -15,11 +16,12 @@ from hinting.core.input_errors import InputError
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.beam_search import run_beam_search
 from hinting.generation.circularity import CircularityChecker
-from hinting.generation.config import DecodingConfig
+from hinting.generation.config import MAX_BEAMS, DecodingConfig
 from hinting.generation.constraints import OutputTemplate
 from hinting.generation.cpu_linear import replace_linear_layers
 from hinting.generation.incremental import create_incremental_decoder
 from hinting.generation.logits_processors import (
+    InferredPartBranchingProcessor,
     LogitsProcessor,
     SamplingProcessor,
     SuppressTokensProcessor,
@@ -28,8 +30,11 @@ from hinting.generation.logits_processors import (
 from hinting.generation.token_masks import TokenMasks
 from hinting.modeling.language_model import TokenIds
 from hinting.modeling.task_model import TaskModel
+from hinting.tasks.base import Task
 
 _RETRY_BEAMS = (4, 16)
+_BRANCHING_BEAMS_PER_ANSWER = 4
+_ARTICLE_PATTERN = re.compile(r"\b(?:a|an|the)\b", re.IGNORECASE)
 _KEYWORD_RATES = (1.0, 2.0, 0.5, 4.0)
 """Keywords are placed at each of these rates, and the outputs' scores choose among the results."""
 
@@ -66,7 +71,7 @@ class TextGenerator:
     def generate(
         self, examples: Sequence[Example], config: DecodingConfig
     ) -> list[list[GenerationOutput]]:
-        """Return up to `config.top` distinct outputs for each example, best first."""
+        """Return up to `config.top` outputs per example, best first, with distinct inferences."""
         if config.free and any(example.partial_hints for example in examples):
             raise InputError("`free` cannot be combined with a prefix or keywords", "free_conflict")
         num_beams = config.resolve_num_beams(self.model.config.beams)
@@ -78,7 +83,48 @@ class TextGenerator:
             )
         if not (config.free or config.allow_circular):
             outputs = self._replace_circular_outputs(examples, outputs, config, num_beams)
-        return [_deduplicate_outputs(candidates)[: config.top] for candidates in outputs]
+        outputs = list(map(partial(_deduplicate_outputs, self.model.task), examples, outputs))
+        if not (config.free or config.sample):
+            self._add_alternative_outputs(examples, outputs, config)
+        return [group[: config.top] for group in outputs]
+
+    def _add_alternative_outputs(
+        self,
+        examples: Sequence[Example],
+        outputs: list[list[GenerationOutput]],
+        config: DecodingConfig,
+    ) -> None:
+        """Extend each group of `outputs` that is shorter than `config.top`, in place.
+
+        The beams of a plain search tend to share their inferred part, so these branch only there.
+        An alternative that scores above a group's first output is omitted: that output is final.
+        """
+        task = self.model.task
+        checkers = {
+            index: CircularityChecker(task, example)
+            for index, example in enumerate(examples)
+            if len(outputs[index]) < config.top and not _is_inferred_part_hinted(task, example)
+        }
+        num_beams = min(_BRANCHING_BEAMS_PER_ANSWER * config.top, MAX_BEAMS)
+        for prune in (False, True):
+            indices = [
+                index
+                for index, checker in checkers.items()
+                if prune != (config.allow_circular or checker.is_user_controlled())
+            ]
+            retried = [examples[index] for index in indices]
+            results = self._find_hypotheses(
+                retried, config, num_beams, prune, InferredPartBranchingProcessor
+            )
+            for index, group in zip(indices, results, strict=True):
+                alternatives = [
+                    output
+                    for output in group
+                    if output.score < outputs[index][0].score
+                    and not (prune and checkers[index].is_circular(output.parts))
+                ]
+                candidates = outputs[index] + alternatives
+                outputs[index] = _deduplicate_outputs(task, examples[index], candidates)
 
     def _replace_circular_outputs(
         self,
@@ -119,8 +165,11 @@ class TextGenerator:
         config: DecodingConfig,
         num_beams: int,
         prune: bool = False,
+        processor_class: type[TemplateConstraintProcessor] = TemplateConstraintProcessor,
     ) -> list[list[GenerationOutput]]:
         """Return every hypothesis of each example. `prune` ends the beams that become circular."""
+        if not examples:
+            return []
         model = self.model
         sources = model.prompts.encode_inputs(examples)
         requests = [
@@ -135,14 +184,18 @@ class TextGenerator:
         with self._lock, progress, model.device_config.autocast():
             for start in range(0, total, batch_size):
                 batch = requests[start : start + batch_size]
-                results = self._generate_batch(batch, config, num_beams)
+                results = self._generate_batch(batch, config, num_beams, processor_class)
                 for request, result in zip(batch, results, strict=True):
                     outputs[request.example_index] += result
                 progress.update(len(batch))
         return outputs
 
     def _generate_batch(
-        self, requests: Sequence[_GenerationRequest], config: DecodingConfig, num_beams: int
+        self,
+        requests: Sequence[_GenerationRequest],
+        config: DecodingConfig,
+        num_beams: int,
+        processor_class: type[TemplateConstraintProcessor],
     ) -> list[list[GenerationOutput]]:
         model = self.model
         examples, sources = [r.example for r in requests], [r.source for r in requests]
@@ -153,7 +206,7 @@ class TextGenerator:
             parsers = [partial(self._parse_free_output, example) for example in examples]
         else:
             templates = list(map(self._build_template, requests))
-            processor = TemplateConstraintProcessor(templates, self._token_masks)
+            processor = processor_class(templates, self._token_masks)
             parsers = [template.parse_tokens for template in templates]
         model.check_position_limit(max(map(len, sources)), processor.max_tokens)
         if config.sample:
@@ -191,9 +244,20 @@ def _count_variants(example: Example) -> int:
     return len(_KEYWORD_RATES) if has_keywords else 1
 
 
-def _deduplicate_outputs(outputs: Sequence[GenerationOutput]) -> list[GenerationOutput]:
-    """Keep the best of the outputs that differ only in case, spacing or punctuation."""
+def _is_inferred_part_hinted(task: Task, example: Example) -> bool:
+    return task.get_inferred_part(example) in task.get_known_parts(example)
+
+
+def _deduplicate_outputs(
+    task: Task, example: Example, outputs: Sequence[GenerationOutput]
+) -> list[GenerationOutput]:
+    """Keep the best output for each inferred part, ignoring articles, case and punctuation.
+
+    The whole text is compared if a hint gives the inferred part, or if an output does not parse.
+    """
+    part, is_hinted = task.get_inferred_part(example), _is_inferred_part_hinted(task, example)
     best: dict[str, GenerationOutput] = {}
     for output in sorted(outputs, key=lambda output: -output.score):
-        best.setdefault(normalize_alphanumeric(output.text), output)
+        text = output.text if is_hinted else output.parts.get(part, output.text)
+        best.setdefault(normalize_alphanumeric(_ARTICLE_PATTERN.sub("", text)), output)
     return list(best.values())

@@ -87,6 +87,20 @@ class TemplateConstraintProcessor:
         ]
 
 
+class InferredPartBranchingProcessor(TemplateConstraintProcessor):
+    """Allows only the best token outside the inferred part, so that all beams differ inside it."""
+
+    def process_logits(self, log_probs: Tensor) -> Tensor:
+        """Also mask those tokens in `log_probs`, shape [row_count, vocab_size]."""
+        log_probs = super().process_logits(log_probs)
+        is_greedy = torch.tensor(
+            [[not template.is_in_inferred_part(state)] for template, state in self._rows],
+            device=log_probs.device,
+        )
+        is_suboptimal = log_probs < log_probs.amax(1, keepdim=True)
+        return log_probs.masked_fill_(is_greedy & is_suboptimal, -torch.inf)
+
+
 class SamplingProcessor:
     """A `LogitsProcessor` that samples one token per row and masks the rest, for `num_beams=1`.
 
