@@ -9,7 +9,11 @@ from hinting.hints.config import DatasetConfig
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig, configure_runtime, log_device
 from hinting.modeling.task_model import initialize_model
-from hinting.pipeline.preflight import check_saving_and_decoding, count_truncated_targets
+from hinting.pipeline.preflight import (
+    check_saving_and_decoding,
+    count_cropped_inputs,
+    count_truncated_targets,
+)
 from hinting.tasks.registry import TASKS
 from stages import run_stage
 
@@ -26,6 +30,7 @@ def main(params: ParamsFile, experiment: str) -> None:
     with add_error_context(section):
         model = initialize_model(task, params.load(f"{section}.model", ModelConfig), seed=0)
         metrics = count_truncated_targets(model, splits, allow_truncation)
+        metrics |= count_cropped_inputs(model, splits)
         check_saving_and_decoding(model, read_examples(paths.queries), device_config)
     write_json(paths.length_metrics, metrics)
     write_text(paths.preflight_stamp, "passed\n")

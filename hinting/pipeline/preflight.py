@@ -12,9 +12,12 @@ from hinting.core.errors import HintingError
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.device import DeviceConfig
+from hinting.modeling.language_model import encode_texts
 from hinting.modeling.model_card import write_model_card
+from hinting.modeling.prompts import format_model_input
 from hinting.modeling.serialization import save_model
 from hinting.modeling.task_model import TaskModel, load_model
+from hinting.tasks.base import MAX_STORY_SENTENCES
 
 _CHUNK_SIZE = 10_000
 
@@ -42,6 +45,30 @@ def count_truncated_targets(
             "or set examples.truncate_targets to true"
         )
     return {"longest_target_tokens": longest[0], **metrics}
+
+
+def count_cropped_inputs(
+    model: TaskModel, splits: Mapping[str, Sequence[Example]]
+) -> dict[str, int]:
+    """Return, for each split, the number of unhinted inputs that lack a sentence of their story.
+
+    Such a story has more than `MAX_STORY_SENTENCES` sentences, or exceeds `max_input_tokens`.
+    """
+    metrics = {}
+    for name, examples in splits.items():
+        candidates = [e for e in examples if len(e.story.sentences) <= MAX_STORY_SENTENCES]
+        complete_count = 0
+        for start in range(0, len(candidates), _CHUNK_SIZE):
+            texts = [
+                model.prompts.get_oov_mapper(example).replace_oov_words(
+                    format_model_input(model.task, example, model.is_encoder_decoder)
+                )
+                for example in candidates[start : start + _CHUNK_SIZE]
+            ]
+            lengths = map(len, encode_texts(model.tokenizer, texts, add_special_tokens=True))
+            complete_count += sum(length <= model.config.max_input_tokens for length in lengths)
+        metrics[f"cropped_{name}_inputs"] = len(examples) - complete_count
+    return metrics
 
 
 def check_saving_and_decoding(

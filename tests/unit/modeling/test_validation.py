@@ -170,3 +170,24 @@ def test_check_saving_and_decoding_surfaces_a_decoding_failure(tiny_models, gluc
     model.hf_model.get_output_embeddings().weight.data.fill_(torch.nan)
     with pytest.raises(HintingError, match="not finite"):
         preflight.check_saving_and_decoding(model, glucose_examples[:3], CPU)
+
+
+@pytest.mark.parametrize("name", ["ascii", "gpt2"])
+def test_count_cropped_inputs_counts_prompts_that_lack_a_sentence(
+    tiny_models, paracomet_examples, name
+):
+    model = load_tiny_model(tiny_models / name, "paracomet", max_input_tokens=64)
+    stories = [("Ana ran.", "to " * count + "end.") for count in range(30, 70)]
+    stories += [("Hi.",) * 4 + ("The end.",), ("Hi.",) * 5 + ("The end.",)]
+    examples = [
+        replace(paracomet_examples[0], story=Story("s", sentences), sentence_index=0)
+        for sentences in stories
+    ]
+    expected = sum("end." not in model.prompts.build_prompt(e) for e in examples[:-2])
+    assert 0 < expected < 40
+    splits = {"train": examples[:-2], "validation": examples[-2:-1], "test": examples[-1:]}
+    assert preflight.count_cropped_inputs(model, splits) == {
+        "cropped_train_inputs": expected,
+        "cropped_validation_inputs": 0,
+        "cropped_test_inputs": 1,
+    }
