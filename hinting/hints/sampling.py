@@ -1,5 +1,6 @@
 """The paper's augmentation: which examples get a hint, and which parts it contains."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from random import Random
 
@@ -8,6 +9,8 @@ from hinting.core.paths import Run
 from hinting.hints.config import BASELINE_VARIANT, HINT_VARIANTS, HintConfig
 from hinting.hints.transforms import WordSubstituter, keep_keywords
 from hinting.tasks.base import Task
+
+logger = logging.getLogger(__name__)
 
 
 def generate_hinted_epochs(
@@ -52,6 +55,19 @@ def get_hintable_parts(task: Task, requested: Sequence[str] | None) -> list[str]
     """Return the parts of `task` that `requested` names, or all of them if it names none."""
     matches = [part for part in task.parts if get_part_aliases(part) & set(requested or ())]
     return matches or list(task.parts)
+
+
+def warn_of_unmatched_parts(experiment: str, task: Task, requested: Sequence[str] | None) -> None:
+    """Log the parts that `experiment` hints, if its task lacks an entry of `requested`."""
+    aliases = {alias for part in task.parts for alias in get_part_aliases(part)}
+    if unmatched := [name for name in requested or () if name not in aliases]:
+        logger.warning(
+            "hint.parts: the task %s has no part %s, so the experiment %s hints %s",
+            task.name,
+            " or ".join(unmatched),
+            experiment,
+            ", ".join(get_hintable_parts(task, requested)),
+        )
 
 
 def get_part_aliases(part: str) -> set[str]:

@@ -10,7 +10,7 @@ from scipy.stats import binomtest, chisquare
 from hinting.core.datatypes import Hint, Story
 from hinting.core.paths import Run
 from hinting.hints.config import HINT_VARIANTS
-from hinting.hints.sampling import generate_hinted_epochs
+from hinting.hints.sampling import generate_hinted_epochs, warn_of_unmatched_parts
 from hinting.hints.transforms import WordSubstituter, keep_keywords
 from hinting.tasks.registry import TASKS
 from tests.utils.tiny_models import HINT_CONFIG
@@ -197,3 +197,18 @@ def test_keep_keywords_selects_content_words_in_order(text, count, expected):
     keyword_parts = [dict(keep_keywords(hint, count, Random(seed)).parts) for seed in range(30)]
     assert {parts["object"] for parts in keyword_parts} == expected
     assert {parts["relation"] for parts in keyword_parts} == {"Results in"}
+
+
+@pytest.mark.parametrize(
+    ("task", "requested", "expected_parts"),
+    [
+        ("paracomet", ["general"], "subject, relation, object"),
+        ("paracomet", ["general", "object"], "object"),
+        ("paracomet", None, None),
+        ("glucose", ["general"], None),
+    ],
+)
+def test_warn_of_unmatched_parts_names_the_hinted_parts(caplog, task, requested, expected_parts):
+    warn_of_unmatched_parts("e", TASKS[task], requested)
+    prefix = "hint.parts: the task paracomet has no part general, so the experiment e hints"
+    assert caplog.messages == ([f"{prefix} {expected_parts}"] if expected_parts else [])
