@@ -1,4 +1,4 @@
-"""Sentence embeddings: the normalized mean of a text encoder's last hidden states."""
+"""Sentence embeddings: a text encoder's last hidden states, pooled and normalized."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from hinting.alignment.pooling import load_pooling_function
 from hinting.core.errors import HintingError
 from hinting.modeling.pretrained import load_hf_config, load_hf_model, load_tokenizer
 
@@ -27,6 +28,7 @@ class SentenceEncoder:
             hf_config.is_encoder_decoder
         ):
             raise HintingError(f"{name} is a {hf_config.model_type} model, not a BERT-like encoder")
+        self._pool_states = load_pooling_function(name)
         self._model = load_hf_model(name, transformers.AutoModel)
         self._tokenizer = load_tokenizer(name, requires_eos=False)
         self._max_tokens = min(_MAX_TOKENS, hf_config.max_position_embeddings)
@@ -45,6 +47,6 @@ class SentenceEncoder:
             for length, indices in indices_by_length.items():
                 rows = torch.tensor([token_ids["input_ids"][index] for index in indices])
                 batches = rows.split(_TOKENS_PER_BATCH // length)
-                means = [self._model(batch).last_hidden_state.mean(1) for batch in batches]
-                embeddings[start + torch.tensor(indices)] = normalize(torch.cat(means))
+                pooled = [self._pool_states(self._model(b).last_hidden_state) for b in batches]
+                embeddings[start + torch.tensor(indices)] = normalize(torch.cat(pooled))
         return embeddings

@@ -8,11 +8,11 @@ import torch
 
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.sampling import AlignmentQuery
-from hinting.alignment.token_tree import TokenIds, TokenTree, score_trees
-from hinting.core.errors import HintingError
+from hinting.alignment.token_tree import TokenIds, TokenTree, check_tree_attention, score_trees
+from hinting.core.errors import HintingError, add_error_context
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.precision import prepare_for_inference
-from hinting.modeling.pretrained import load_pretrained
+from hinting.modeling.pretrained import check_causal_attention, load_pretrained
 from hinting.tasks.base import strip_reserved_characters
 from hinting.tasks.paracomet import TEMPLATES
 
@@ -42,8 +42,11 @@ class Reranker:
         self._config = config
         self.device_config = DeviceConfig.detect(config.precision)
         self._model, self._tokenizer = load_pretrained(config.reranker)
-        if self._model.config.is_encoder_decoder:
-            raise HintingError(f"align.reranker: {config.reranker} is not a causal model")
+        with add_error_context("align.reranker"):
+            if self._model.config.is_encoder_decoder:
+                raise HintingError(f"{config.reranker} is not a causal model")
+            check_causal_attention(self._model, config.reranker)
+            check_tree_attention(self._model, config.reranker)
         prepare_for_inference(self._model, self.device_config)
 
     def select_top_candidates(self, queries: Sequence[AlignmentQuery]) -> list[tuple[str, ...]]:

@@ -1,10 +1,12 @@
 """Scoring many continuations of a prefix in one row, as a trie without repeated tokens."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+from hinting.core.errors import HintingError
 from hinting.modeling.pretrained import HfModel
 
 TokenIds = list[int]
@@ -66,3 +68,16 @@ def score_trees(hf_model: HfModel, trees: Sequence[TokenTree]) -> list[float]:
     target_ids = [token_id for continuation in continuations for token_id in continuation]
     log_probs = logits.float().log_softmax(-1)[rows, offsets, target_ids].cpu()
     return [float(segment.sum()) for segment in log_probs.split(list(map(len, continuations)))]
+
+
+@torch.no_grad()
+def check_tree_attention(hf_model: HfModel, name: str) -> None:
+    """Raise if a continuation's score depends on the other continuations of its tree."""
+    continuations = [[12, 13, 14, 15], [16, 17, 18, 19]]
+    [alone] = score_trees(hf_model, [TokenTree([10, 11], continuations[1:])])
+    _, with_sibling = score_trees(hf_model, [TokenTree([10, 11], continuations)])
+    if not math.isclose(alone, with_sibling, abs_tol=1e-3):
+        raise HintingError(
+            f"{name} does not follow a custom attention_mask and position_ids, as it has "
+            "recurrent layers or a position bias, for example. Choose a model like GPT-2 or Llama"
+        )

@@ -40,7 +40,7 @@ def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = Non
         HintingError: If loading fails, or weights are missing or have the wrong shape.
     """
     config = load_hf_config(name)
-    with _translate_load_errors(f"the model {name}"), _suppress_untied_weights_warning():
+    with translate_load_errors(f"the model {name}"), _suppress_untied_weights_warning():
         source, options = _get_load_arguments(name)
         if dropout is not None:
             config.update(
@@ -56,7 +56,8 @@ def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = Non
             output_loading_info=True,
             **options,
         )
-    if missing := sorted(loading_info["missing_keys"]):
+    # BERT's pooler is often not saved, and no caller reads its output.
+    if missing := sorted(k for k in loading_info["missing_keys"] if "pooler" not in k.split(".")):
         raise HintingError(f"the model {name} has no weights for {missing[0]}")
     if mismatched := sorted(key for key, *_ in loading_info["mismatched_keys"]):
         raise HintingError(
@@ -68,7 +69,7 @@ def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = Non
 
 
 def load_hf_config(name: str) -> Any:
-    with _translate_load_errors(f"the model {name}"):
+    with translate_load_errors(f"the model {name}"):
         source, options = _get_load_arguments(name)
         return AutoConfig.from_pretrained(source, **options)
 
@@ -76,11 +77,30 @@ def load_hf_config(name: str) -> Any:
 def load_tokenizer(name: str, requires_eos: bool = True) -> Tokenizer:
     """Load the tokenizer of the model `name`, and raise unless it is usable with that model."""
     vocabulary_size = load_hf_config(name).get_text_config().vocab_size
-    with _translate_load_errors(f"the tokenizer of {name}"):
+    with translate_load_errors(f"the tokenizer of {name}"):
         source, options = _get_load_arguments(name)
         tokenizer = AutoTokenizer.from_pretrained(source, **options)
         _validate_tokenizer(tokenizer, vocabulary_size, requires_eos)
     return tokenizer
+
+
+@torch.no_grad()
+def check_causal_attention(hf_model: HfModel, name: str) -> None:
+    """Raise if a decoder-only model, in eval mode, has logits that depend on later tokens.
+
+    `AutoModelForCausalLM` also loads masked language models such as RoBERTa, which attend to them.
+    """
+    if hf_model.config.is_encoder_decoder:
+        return
+    first, second = (
+        hf_model(torch.tensor([[10, 11, *suffix]], device=hf_model.device)).logits[0, :2]
+        for suffix in ([12, 13, 14, 15], [16, 17, 18, 19])
+    )
+    if not torch.allclose(first, second, rtol=1e-4, atol=1e-4, equal_nan=True):
+        raise HintingError(
+            f"{name} is not a causal language model: its logits depend on later tokens, so it "
+            "would attend to its own labels. Choose a causal model such as GPT-2"
+        )
 
 
 def add_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> None:
@@ -90,7 +110,7 @@ def add_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> None:
 def create_meta_model(name: str) -> HfModel:
     """Return the model `name` on the meta device, from its config and without any weights."""
     config = load_hf_config(name)
-    with _translate_load_errors(f"the model {name}"), torch.device("meta"):
+    with translate_load_errors(f"the model {name}"), torch.device("meta"):
         return _get_auto_class(config).from_config(config)
 
 
@@ -154,7 +174,8 @@ def _validate_tokenizer(tokenizer: Tokenizer, embedding_count: int, requires_eos
 
 
 @contextmanager
-def _translate_load_errors(description: str) -> Iterator[None]:
+def translate_load_errors(description: str) -> Iterator[None]:
+    """Convert any exception to a one-line `HintingError` that names `description`."""
     try:
         yield
     except HintingError:

@@ -15,7 +15,7 @@ from hinting.modeling.config import ModelConfig
 from hinting.modeling.language_model import LanguageModel
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.model_reference import resolve_revision
-from hinting.modeling.pretrained import add_special_tokens, load_pretrained
+from hinting.modeling.pretrained import add_special_tokens, check_causal_attention, load_pretrained
 
 
 def initialize_language_model(
@@ -32,6 +32,7 @@ def initialize_language_model(
         dropout: The rate of every dropout layer, or None for the pretrained model's own.
     """
     hf_model, tokenizer = load_pretrained(config.pretrained, dropout)
+    check_causal_attention(hf_model, config.pretrained)
     config = replace(config, pretrained=resolve_revision(config.pretrained))
     model = LanguageModel(hf_model, tokenizer, config, task_name)
     model.check_position_limit(config.max_input_tokens, config.max_target_tokens)

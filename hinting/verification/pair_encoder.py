@@ -46,7 +46,8 @@ class PairEncoder:
         self.max_tokens: int = min(MAX_TOKENS, self._model.config.max_position_embeddings)
         self._lock = Lock()  # The tokenizer and the attention modules have per-call state.
         for module in self._model.modules():
-            if type(module).__name__ == "DisentangledSelfAttention" and module.relative_attention:
+            # Of DeBERTa's attention modules, only those of v2 and v3 have this attribute.
+            if hasattr(module, "pos_ebd_size"):
                 hook = partial(_crop_relative_embeddings, module.pos_ebd_size)
                 module.register_forward_pre_hook(hook, with_kwargs=True)
 

@@ -153,3 +153,16 @@ def write_training_files(directory, task, model_config, train, validation, epoch
     writer.write_examples(directory / "train_set", examples)
     writer.write_examples(directory / "validation_set", ((0, example) for example in validation))
     writer.write_metadata(directory / "dataset_metadata", directory / "train_set", CREDITS)
+
+
+def build_tiny_variant(tiny_models, directory, model_type, auto_class, **options):
+    """Save a random one-layer model of another architecture, with the tokenizer of `t5`."""
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    config = transformers.AutoConfig.for_model(
+        model_type, vocab_size=900, num_hidden_layers=1, **sizes | options
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        auto_class.from_config(config).save_pretrained(directory)
+    transformers.AutoTokenizer.from_pretrained(tiny_models / "t5").save_pretrained(directory)
+    return str(directory)

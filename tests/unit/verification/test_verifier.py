@@ -13,7 +13,7 @@ from hinting.core.params import ParamsFile
 from hinting.verification.pair_encoder import PairEncoder
 from hinting.verification.probe import LinearProbe
 from hinting.verification.verifier import DEFAULT_DIRECTORY
-from tests.utils.tiny_models import ROOT
+from tests.utils.tiny_models import ROOT, build_tiny_variant
 
 SENTENCES = ["Ana woke up late.", "She missed the bus."]
 STORY = " ".join(SENTENCES)
@@ -31,8 +31,23 @@ def run_command(verifier_directory, monkeypatch):
     return run_command
 
 
-def test_encoder_matches_unbatched_transformers(verifier_directory):
+@pytest.mark.parametrize(
+    ("model_type", "auto_class", "options"),
+    [
+        ("deberta-v2", None, None),
+        ("deberta", "AutoModel", {"relative_attention": True, "pos_att_type": ["c2p", "p2c"]}),
+        ("bert", "AutoModelForMaskedLM", {}),  # It has no pooler.
+    ],
+)
+def test_encoder_matches_unbatched_transformers(
+    verifier_directory, tiny_models, tmp_path, model_type, auto_class, options
+):
     name = str(verifier_directory / "encoder")
+    if auto_class:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        auto_class = getattr(transformers, auto_class)
+        name = build_tiny_variant(tiny_models, tmp_path, model_type, auto_class, **options)
+        tokenizer.save_pretrained(name)
     hf_model = transformers.AutoModel.from_pretrained(name)
     tokenizer, encoder = transformers.AutoTokenizer.from_pretrained(name), PairEncoder(name)
     for pair, batched in zip(PAIRS, encoder.encode_pairs(PAIRS), strict=True):
