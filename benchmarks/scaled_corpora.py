@@ -22,7 +22,7 @@ def write_scaled_corpora(raw_directory: Path, directory: Path, fraction: float) 
         return table.iloc[index % len(table)].set_index(index), replica_ids
 
     def read_table(source: str, column: str) -> pd.DataFrame:
-        files = iter_text_files(raw_directory / source, ".csv")
+        files = iter_text_files(raw_directory / source)
         return pd.DataFrame(row.cells for file in files for row in file.iter_rows(column))
 
     # The full GLUCOSE file has no model prompt columns, and about five times as many stories.
