@@ -17,7 +17,7 @@ def graph(
     model: ModelName,
     story: Annotated[str, STORY_OPTION],
     about: Annotated[
-        str | None, typer.Option(metavar="ENTITY", help="Steer every inference to this entity.")
+        str | None, typer.Option(metavar="ENTITY", help="Narrow the graph to this entity.")
     ] = None,
     depth: Annotated[int, typer.Option(help="Levels; 2 also expands each inferred object.")] = 1,
     relations: Annotated[
@@ -35,6 +35,7 @@ def graph(
 ) -> None:
     """Build a knowledge graph from a story. Without --output, print it as JSON."""
     from hinting.core.fileio import atomic_write
+    from hinting.inference.graph_caption import format_size
     from hinting.inference.graph_export import get_graph_exporter
     from hinting.inference.inputs import QuestionValidator
     from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph
@@ -47,11 +48,10 @@ def graph(
     verify = verify or min_plausibility is not None
     loaded_model = load_model_for_cli(model, precision, verify, verifier_directory)
     story_graph = build_graph(plan, loaded_model.generate_answers, min_plausibility)
+    story_graph.graph["model"] = Path(model).name or model
     if output is None:
         typer.echo(export_graph(story_graph), nl=False)
         return
     with atomic_write(output) as temporary_path:
         temporary_path.write_bytes(export_graph(story_graph))
-    typer.echo(
-        f"Wrote {output}, with {len(story_graph)} nodes and {story_graph.number_of_edges()} edges."
-    )
+    typer.echo(f"Wrote {output}, with {format_size(story_graph)}.")

@@ -39,10 +39,10 @@ def _export_json(graph: Graph) -> bytes:
 
 def _export_graphml(graph: Graph) -> bytes:
     """Add what graph editors require: file-wide unique ids, and a `label` attribute to display."""
-    relabeled: Any = nx.MultiDiGraph()
-    node_ids = {text: f"n{index}" for index, text in enumerate(graph)}
-    for text, attributes in graph.nodes(data=True):
-        relabeled.add_node(node_ids[text], label=text, **attributes)
+    relabeled: Any = nx.MultiDiGraph(**graph.graph)
+    node_ids = {node: f"n{index}" for index, node in enumerate(graph)}
+    for node, attributes in graph.nodes(data=True):
+        relabeled.add_node(node_ids[node], label=attributes["text"], **attributes)
     for index, (source, target, attributes) in enumerate(graph.edges(data=True)):
         edge = node_ids[source], node_ids[target], f"e{index}"
         relabeled.add_edge(*edge, label=attributes["relation"], **attributes)

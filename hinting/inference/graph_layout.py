@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hinting.inference.graph_caption import format_caption
 from hinting.inference.text_wrapping import wrap_text
 
 if TYPE_CHECKING:
@@ -23,8 +24,8 @@ _RELATION_COLORS = (
     *("#1f63b5", "#b4500a", "#1d7a3a", "#b3262e", "#7446ad"),
     *("#7d5240", "#ad2f86", "#556070", "#6c6c00", "#0b7285"),
 )
-_BOX_WIDTH, _PADDING = 180, 8
-_COLUMN_GAP, _ROW_GAP, _EDGE_GAP, _TREE_GAP = 200, 6, 13, 24
+_BOX_WIDTH, _PADDING = 170, 8
+_COLUMN_GAP, _ROW_GAP, _EDGE_GAP, _TREE_GAP = 170, 6, 13, 24
 _NODE_FONT_SIZE, _EDGE_FONT_SIZE, _LINE_HEIGHT = 14, 13, 17
 _BASELINE_OFFSET, _ARROWHEAD_SIZE = 13, 8
 Point = tuple[float, float]
@@ -64,6 +65,7 @@ class GraphLayout:
     height: float = 0
     boxes: list[NodeBox] = field(default_factory=list)
     arrows: list[EdgeArrow] = field(default_factory=list)
+    caption: list[TextLine] = field(default_factory=list)
 
 
 @dataclass
@@ -126,7 +128,10 @@ def compute_layout(graph: Graph) -> GraphLayout:
     for tree in trees:
         add_subtree(tree, layout.height)
         layout.height += tree.height + _TREE_GAP
-    layout.height -= _TREE_GAP / 2
+    lines = wrap_text(format_caption(graph), (layout.width - 2 * _PADDING) / _EDGE_FONT_SIZE)
+    caption_top = layout.height - _TREE_GAP / 2
+    layout.caption = _position_lines(lines, layout.width / 2, caption_top, _EDGE_FONT_SIZE)
+    layout.height += len(lines) * _LINE_HEIGHT
     return layout
 
 
@@ -152,7 +157,8 @@ def _unfold_graph(graph: Graph) -> list[_TreeNode]:
             build_tree(child, -1 if is_backward else column + 1, child_edges)
             for (child, is_backward), child_edges in ({} if is_repeat else branches[node]).items()
         ]
-        text = f"{graph.nodes[node]['sentence']}. {node}" if layers[node] == 0 else node
+        text = graph.nodes[node]["text"]
+        text = f"{graph.nodes[node]['sentence']}. {text}" if layers[node] == 0 else text
         lines = wrap_text(text, (_BOX_WIDTH - 2 * _PADDING) / _NODE_FONT_SIZE)
         edge_labels = [(edge["relation"], _wrap_edge_label(edge)) for edge in edges]
         return _TreeNode(node, column, is_repeat, lines, edge_labels, children)

@@ -34,7 +34,7 @@ def render_png(graph: Graph) -> bytes:
     figure = Figure(figsize=(layout.width / _DPI, layout.height / _DPI))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, layout.width), ylim=(layout.height, 0))
     axes.axis("off")
-    lines = []
+    lines = list(layout.caption)
     for box in layout.boxes:
         rectangle = Rectangle((box.x, box.y), box.width, box.height, fc=box.color, ec=BORDER_COLOR)
         rectangle.set_linestyle("--" if box.is_repeat else "-")

@@ -49,6 +49,7 @@ def render_svg(graph: Graph) -> bytes:
         )
         _add_element(group, "polygon", points=" ".join(f"{x},{y}" for x, y in arrow.head))
         _add_label(group, arrow.label)
+    _add_label(_add_element(svg, "g", class_="caption"), layout.caption)
     contents: bytes = tostring(svg, encoding="utf-8")
     return contents
 

@@ -11,15 +11,15 @@ from unicodedata import normalize
 
 from hinting.core.datatypes import Example, Hint, PartialHint, Story
 from hinting.core.errors import HintingError, check_type
+from hinting.core.input_errors import InputError
 from hinting.inference import limits
 from hinting.modeling.metadata import ModelMetadata
 from hinting.tasks.base import is_relation, strip_reserved_characters
 from hinting.tasks.registry import get_task
-from hinting.text.segmentation import split_sentences
+from hinting.text.segmentation import LIST_NUMBER, split_sentences
 from hinting.text.sentences import find_sentence
 
 _CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f\ud800-\udfff\ufffe\uffff]")  # Invalid in XML.
-_split_recent_story = lru_cache(maxsize=32)(split_sentences)  # A batch repeats each story.
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,14 @@ class QuestionValidator:
         check_type("hint", question.hint, Mapping, NoneType)
         relation = self.relations[self.resolve_relation(question.relation)]
         story = _validate_story(question.story)
-        sentences, index = find_sentence(story, question.sentence, _split_recent_story)
+        target = question.sentence
+        if (
+            isinstance(target, str)
+            and LIST_NUMBER.match(target)
+            and target not in split_story(story)
+        ):
+            target = LIST_NUMBER.sub("", target)
+        sentences, index = find_sentence(story, target, _split_story_text)
         example = Example(example_id, Story("", sentences), index, relation)
         if not strip_reserved_characters(example.sentence):
             raise HintingError(
@@ -128,18 +135,25 @@ class QuestionValidator:
                     f"a prefix or keywords must be for {' or '.join(parts)}, got {part!r}"
                 )
             if part in (question.hint or {}):
-                raise HintingError(f"{part} has a hint, so it cannot have a prefix or keywords")
+                message = f"{part} has a hint, so it cannot have a prefix or keywords"
+                raise InputError(message, "hint_conflict", field="hint", part=part)
             words, description = keywords.get(part, ()), f"the keywords for {part}"
             check_type(description, words, list, tuple)
             limits.check_limit(
-                limits.MAX_KEYWORDS, len(words), f"the list of {description}", "entries"
+                limits.MAX_KEYWORDS,
+                len(words),
+                f"the list of {description}",
+                "entries",
+                field="keywords",
             )
             prefix = (
-                _validate_literal(prefixes[part], f"the prefix for {part}")
+                _validate_literal(prefixes[part], f"the prefix for {part}", field="prefix")
                 if part in prefixes
                 else ""
             )
-            words = tuple(_validate_literal(word, f"a keyword for {part}") for word in words)
+            words = tuple(
+                _validate_literal(word, f"a keyword for {part}", field="keywords") for word in words
+            )
             hints += [PartialHint(part, prefix, words)] if prefix or words else []
         return tuple(hints)
 
@@ -148,7 +162,7 @@ class QuestionValidator:
             raise HintingError(
                 f"there is no part {part!r}; choose from {', '.join(self.task.parts)}"
             )
-        text = validate_hint_text(text, f"the hint for {part}")
+        text = validate_hint_text(text, f"the hint for {part}", field="hint", part=part)
         if not is_relation(part):
             return text
         expected = self.task.get_fixed_parts(example)[part]
@@ -163,25 +177,37 @@ class QuestionValidator:
 def split_story(story: str | Sequence[str]) -> tuple[str, ...]:
     """Validate `story`, and return its sentences."""
     validated = _validate_story(story)
-    return _split_recent_story(validated) if isinstance(validated, str) else validated
+    return _split_story_text(validated) if isinstance(validated, str) else validated
 
 
-def validate_hint_text(text: str, description: str) -> str:
-    """Return `text` without control characters. An error refers to it as `description`."""
+def validate_hint_text(text: str, description: str, **details: str) -> str:
+    """Return `text` without control characters.
+
+    An error's message refers to it as `description`, and an `InputError` has `details`.
+    """
     if not isinstance(text, str):
         raise HintingError(f"{description} must be text, not {text!r}")
-    limits.check_limit(limits.MAX_HINT_CHARACTERS, len(text), description, "characters")
+    limits.check_limit(limits.MAX_HINT_CHARACTERS, len(text), description, "characters", **details)
     if not strip_reserved_characters(text := _strip_control_characters(text)):
-        raise HintingError(
-            f"{description} is empty, or contains only the reserved characters *, < and >"
-        )
+        message = f"{description} is empty, or contains only the reserved characters *, < and >"
+        raise InputError(message, "empty_text", **details)
     return text
 
 
-def _validate_literal(text: str, description: str) -> str:
-    text = " ".join(validate_hint_text(text, description).split())
+@lru_cache(maxsize=32)  # A batch repeats each story.
+def _split_story_text(text: str) -> tuple[str, ...]:
+    """Return the sentences of `text`, without the item numbers if it is a numbered list."""
+    sentences = split_sentences(text)
+    if sum(bool(LIST_NUMBER.match(s)) for s in sentences) > 1 or LIST_NUMBER.match(text):
+        return tuple(LIST_NUMBER.sub("", sentence) for sentence in sentences)
+    return sentences
+
+
+def _validate_literal(text: str, description: str, field: str) -> str:
+    text = " ".join(validate_hint_text(text, description, field=field).split())
     if strip_reserved_characters(text) != text:
-        raise HintingError(f"{description} cannot contain *, <, > or `hint:`, got {text[:60]!r}")
+        message = f"{description} cannot contain *, <, > or `hint:`, got {text[:60]!r}"
+        raise InputError(message, "reserved_syntax", field=field)
     return text
 
 
@@ -189,12 +215,14 @@ def _validate_story(story: str | Sequence[str]) -> str | tuple[str, ...]:
     texts = [story] if isinstance(story, str) else story
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise HintingError("a story must be text, or a list of sentences")
-    limits.check_limit(limits.MAX_STORY_CHARACTERS, sum(map(len, texts)), "the story", "characters")
+    limits.check_limit(
+        limits.MAX_STORY_CHARACTERS, sum(map(len, texts)), "the story", "characters", field="story"
+    )
     sentences = tuple(map(_strip_control_characters, texts))
     if not sentences or not all(sentences):
         raise HintingError("the story is empty, or has an empty sentence")
     if isinstance(story, str):
-        return "\n".join(map(_strip_control_characters, story.splitlines()))
+        return "\n".join(map(_strip_control_characters, story.splitlines())).strip()
     return sentences
 
 

@@ -1,6 +1,7 @@
 """The HTTP API: JSON requests, answered with the JSON that the commands print."""
 
 import json
+from itertools import repeat
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -38,7 +39,7 @@ def add_api(app: FastAPI, service: InferenceService) -> None:
 
     @app.post("/api/graph")
     async def build_story_graph(request: GraphRequest, job: RequestJob) -> dict[str, Any]:
-        builder, batches = await service.start_graph(request, job, _GRAPH_BATCH_SIZE)
+        builder, batches = await service.start_graph(request, job, repeat(_GRAPH_BATCH_SIZE))
         async for _ in batches:
             pass
         return to_node_link_data(builder.graph)

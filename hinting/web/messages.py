@@ -1,6 +1,8 @@
-"""The UI's wording of part names and error messages, which avoids the library's identifiers."""
+"""The UI's wording of part names and errors, which names only the fields that the page has."""
 
-import re
+from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
+from hinting.text.sentences import truncate_text
 
 PART_LABELS = {
     "specific.subject": "the cause in this story",
@@ -10,24 +12,54 @@ PART_LABELS = {
     "subject": "the subject",
     "object": "the answer",
 }
-_PART_NAME = re.compile(rf"(?:^|(?<= for ))(?:{'|'.join(map(re.escape, PART_LABELS))})\b")
-_REWRITE_RULES = (
-    (r"^(sentence \d+): .*max_input_tokens.*", r"\1, with any hint, is too long for this model"),
-    (r".*max_target_tokens.*", "the prefix and keywords are too long for this model"),
-    (
-        r"^`sentence` is (-?\d+); (the story has sentences 1 to \d+).*",
-        r"there is no sentence \1: \2",
+_FIELD_LABELS = {
+    "story": "Story",
+    "hint": "Hint",
+    "prefix": "Prefix",
+    "keywords": "Keywords",
+    "about": "About",
+}
+_TEMPLATES = {
+    "empty_text": "{label} needs more than the reserved characters *, < and >.",
+    "entity_not_found": "“{text}” is not in the story; use the story's own words.",
+    "free_conflict": "“Let the model ignore hints” cannot be combined with “Prefix” or “Keywords”.",
+    "hint_conflict": "{label} cannot be combined with “Prefix” or “Keywords”.",
+    "input_too_long": "Sentence {sentence_number} is too long for this model.",
+    "invalid_list": "{label} is in square brackets, but is not a JSON list of sentences.",
+    "limit_exceeded": "{label} has {size:,} {unit}, and the limit is {limit:,}.",
+    "reserved_syntax": "{label} cannot contain *, <, > or “hint:”.",
+    "sentence_out_of_range": (
+        "There is no sentence {sentence_number}: the story has sentences 1 to {sentence_count}."
     ),
-    (r"^`free`", "letting the model ignore hints"),
-    (r"^`about`", "“About”"),
-    (r"^`story`", "the story"),
-    (r"`(.+?)`", r"“\1”"),
-)
+    "too_many_questions": (
+        "This graph needs up to {question_count:,} answers, and the limit is {limit:,}. "
+        "{advice} fewer questions or shorten the story."
+    ),
+    "unwritable_text": "This model cannot write “{text}”. Remove it from “Prefix” or “Keywords”.",
+}
 
 
-def format_plain_message(error: Exception) -> str:
-    """Return the message of `error` as a sentence that uses the labels of the UI."""
-    message = _PART_NAME.sub(lambda match: PART_LABELS[match[0]], str(error), count=1)
-    for pattern, replacement in _REWRITE_RULES:
-        message = re.sub(pattern, replacement, message)
-    return f"{message[:1].upper()}{message[1:].removesuffix('.')}."
+def format_error(error: HintingError, inferred_part: str | None = None) -> str:
+    """Return the page's message for `error`.
+
+    Args:
+        error: One without a code keeps its own message, as a sentence.
+        inferred_part: The part that the Hint field fills, or None if the form has no such field.
+    """
+    if not isinstance(error, InputError) or error.code is None:
+        message = str(error).removesuffix(".")
+        return f"{message[:1].upper()}{message[1:]}."
+    details = error.details
+    # A graph's hint is the sentence itself, so there the sentence is the cause.
+    if inferred_part and details.get("fits_without_hint"):
+        return "The hint is too long for this model. Shorten it."
+    label = _FIELD_LABELS.get(details.get("field", ""))
+    if (part := details.get("part", inferred_part)) != inferred_part:
+        label = f"{label} for {PART_LABELS.get(part, part)}"
+    max_depth = details.get("max_depth")
+    values = {
+        "label": f"“{label}”",
+        "text": truncate_text(details.get("text", ""), 60),
+        "advice": f"Set “Depth” to {max_depth}, select" if max_depth else "Select",
+    }
+    return _TEMPLATES[error.code].format_map(details | values)

@@ -1,7 +1,7 @@
 """The served models and verifier, and the operations that the API and the UI share."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 
@@ -49,12 +49,13 @@ class InferenceService:
         return self._verifier_future is not None and not self._verifier_future.done()
 
     async def start_graph(
-        self, request: GraphRequest, job: Job, batch_size: int
+        self, request: GraphRequest, job: Job, batch_sizes: Iterator[int]
     ) -> tuple[GraphBuilder, AsyncIterator[GraphProgress]]:
         """Validate `request`. Return a builder, and an iterator that runs it in batches."""
         model = await self.get_model(request.model, request.min_plausibility is not None)
         builder = await job.run_with_priority(lambda: _create_graph_builder(model, request))
-        batches = builder.run_batches(model.generate_answers, batch_size)
+        builder.graph.graph["model"] = request.model or next(iter(self.models))
+        batches = builder.run_batches(model.generate_answers, batch_sizes)
 
         async def run_batches() -> AsyncIterator[GraphProgress]:
             while progress := await job.run_batch(lambda: next(batches, None)):

@@ -7,6 +7,7 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import asdict, replace
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +18,23 @@ from fastapi.staticfiles import StaticFiles
 
 from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
+from hinting.core.input_errors import InputError
 from hinting.inference import limits
+from hinting.inference.graph_caption import format_caption, format_count
 from hinting.inference.graph_export import GRAPH_EXPORTERS
 from hinting.inference.inputs import split_story
-from hinting.inference.knowledge_graph import contains_entity
+from hinting.inference.knowledge_graph import contains_entity, is_subject_fixed
 from hinting.inference.model import Model
 from hinting.text.sentences import parse_story
-from hinting.web.messages import PART_LABELS, format_plain_message
+from hinting.web.messages import PART_LABELS, format_error
 from hinting.web.scheduler import Job, JobCancelledError, RequestJob
 from hinting.web.schemas import GraphRequest, InferRequest, StoryRequest
 from hinting.web.service import InferenceService
 
 _STATIC_DIRECTORY = Path(__file__).with_name("static")
 _DOWNLOAD_FORMATS = ("json", "graphml", "svg")
-_GRAPH_BATCH_SIZE = 16
-"""Questions per progress update."""
+_FIRST_BATCH_SIZES, _GRAPH_BATCH_SIZE = (2, 4, 4), 8
+"""Questions per progress update. Smaller batches give earlier updates, but lower throughput."""
 Events = AsyncIterator[dict[str, Any]]
 
 
@@ -56,7 +59,12 @@ def add_ui(app: FastAPI, service: InferenceService) -> None:
 
     @router.post("/ui/answers")
     async def stream_answers(request: InferRequest, job: RequestJob) -> Response:
-        return _stream_events(_iter_answer_events(service, request, job))
+        inferred_part = None
+        with suppress(HintingError):  # The event stream reports an unknown model or relation.
+            inferred_part = _get_inferred_part(
+                await service.get_model(request.model), request.relation
+            )
+        return _stream_events(_iter_answer_events(service, request, job), inferred_part)
 
     @router.post("/ui/graph")
     async def stream_graph(request: GraphRequest, job: RequestJob) -> Response:
@@ -72,22 +80,33 @@ def _describe_model(name: str, model: Model) -> dict[str, Any]:
         {
             "name": relation,
             "question": validator.questions[relation],
-            "inferredPart": validator.task.get_inferred_part(Example("", Story("", ()), 0, code)),
+            "inferredPart": _get_inferred_part(model, relation),
         }
-        for relation, code in validator.relations.items()
+        for relation in validator.relations
     ]
     part_labels = {part: PART_LABELS[part] for part in model.parts if part in PART_LABELS}
-    return {"name": name, "relations": relations, "partLabels": part_labels}
+    return {
+        "name": name,
+        "relations": relations,
+        "partLabels": part_labels,
+        "isSubjectFixed": is_subject_fixed(validator.task),
+    }
 
 
-def _stream_events(events: Events) -> Response:
+def _get_inferred_part(model: Model, relation: int | str) -> str:
+    validator = model.validator
+    code = validator.relations[validator.resolve_relation(relation)]
+    return validator.task.get_inferred_part(Example("", Story("", ()), 0, code))
+
+
+def _stream_events(events: Events, inferred_part: str | None = None) -> Response:
     async def encode_events() -> AsyncIterator[str]:
         try:
             with suppress(JobCancelledError):
                 async for event in events:
                     yield f"{json.dumps(event)}\n"
         except HintingError as error:
-            yield f"{json.dumps({'error': format_plain_message(error)})}\n"
+            yield f"{json.dumps({'error': format_error(error, inferred_part)})}\n"
 
     return StreamingResponse(encode_events(), media_type="application/jsonl")
 
@@ -121,20 +140,21 @@ async def _iter_answer_events(service: InferenceService, request: InferRequest, 
         groups = await job.run_with_priority(lambda: model.verify_answers(examples, groups))
         yield {"result": [list(map(asdict, answers)) for answers in groups]}
     except HintingError as error:
-        yield {"warning": f"Plausibility is not shown. {format_plain_message(error)}"}
+        yield {"warning": f"Plausibility is not shown. {format_error(error)}"}
 
 
 async def _iter_graph_events(service: InferenceService, request: GraphRequest, job: Job) -> Events:
-    """Yield the progress before each batch, and then the graph's files by format."""
-    builder, batches = await service.start_graph(request, job, _GRAPH_BATCH_SIZE)
+    """Yield the progress after each batch, and then the graph's caption and files by format."""
     sentences = await run_in_threadpool(split_story, request.story)
+    batch_sizes = chain(_FIRST_BATCH_SIZES, repeat(_GRAPH_BATCH_SIZE))
+    builder, batches = await service.start_graph(request, job, batch_sizes)
     if request.about and not contains_entity(sentences, request.about):
-        raise HintingError(f"“{request.about[:60]}” is not in the story; use the story's own words")
+        raise InputError("`about` is not in the story", "entity_not_found", text=request.about)
     async for level, answered_count, query_count in batches:
         level_text = f"Depth {level} of {request.depth}: " if request.depth > 1 else ""
-        text = f"{level_text}{answered_count} of {query_count} questions answered"
+        text = f"{level_text}{answered_count} of {format_count(query_count, 'question')} answered"
         yield {"progress": {"text": text, "fraction": answered_count / query_count}}
     files = await job.run_batch(
         lambda: {name: GRAPH_EXPORTERS[name](builder.graph).decode() for name in _DOWNLOAD_FORMATS}
     )
-    yield {"result": files}
+    yield {"result": files | {"caption": format_caption(builder.graph)}}

@@ -13,11 +13,11 @@ from tests.utils.project import wait_until
 from tests.utils.web import serve_in_thread
 
 pytestmark = pytest.mark.system
-STORY = [f"Guest {number} came." for number in range(30)]
+STORY = [f"Guest {number} came." for number in range(4)]
 QUESTION = {"story": STORY, "sentence": 1, "relation": 6}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def server(served_models):
     app = build_app(served_models)
     with (
@@ -46,7 +46,9 @@ def test_question_preempts_running_graphs(server, served_models, decoding_monito
     assert '"result"' in ui_response.text
     model = served_models["glucose"]
     assert answers == model.serialize_answers(model.infer(**QUESTION))
-    assert api_response.json() == to_node_link_data(model.graph(**body))
+    expected_graph = model.graph(**body)
+    expected_graph.graph["model"] = "glucose"
+    assert api_response.json() == to_node_link_data(expected_graph)
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,10 @@ from hypothesis import strategies as st
 
 import hinting
 from hinting import Answer, HintingError
+from hinting.inference.graph_caption import format_caption
 from hinting.inference.graph_export import get_graph_exporter
 from hinting.inference.graph_layout import compute_layout
-from hinting.inference.inputs import QuestionValidator
+from hinting.inference.inputs import Question, QuestionValidator, split_story
 from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
 from hinting.modeling.metadata import ModelMetadata
 from tests.utils.project import TemporaryProject
@@ -27,7 +28,7 @@ STORY = ["Ana woke up late.", "She missed the bus."]
 MARKUP_TEXT = '<script>"a" & $\\frac$ ]]>'
 
 
-def build_stub_graph(trained_models, answers, **plan_options):
+def build_stub_graph(trained_models, answers, story=STORY, **plan_options):
     """Build a graph with a stub model. `answers` maps (node text, dimension) to (text, score)."""
     validator = QuestionValidator(ModelMetadata.read(trained_models / "glucose"))
 
@@ -37,7 +38,7 @@ def build_stub_graph(trained_models, answers, **plan_options):
             parts = {validator.task.get_inferred_part(example): text}
             yield [Answer(parts, score, "", 1, "")] if text else []
 
-    return build_graph(GraphQueryPlan(validator, STORY, **plan_options), generate_answers)
+    return build_graph(GraphQueryPlan(validator, story, **plan_options), generate_answers)
 
 
 def test_build_graph_merges_duplicates_drops_self_loops_and_expands_objects(trained_models):
@@ -93,7 +94,7 @@ def test_graph_command_matches_library(trained_models):
     output = TemporaryProject(trained_models).run("hinting", "graph", "paracomet", *arguments)
     graph = hinting.load(trained_models / "paracomet", "fp32").graph(STORY, about="Ana", depth=2)
     assert list(nx.node_link_graph(json.loads(output)).edges) == list(graph.edges)
-    assert {source for source, _, depth in graph.edges(data="depth") if depth == 1} == set(STORY)
+    assert {source for source, _, depth in graph.edges(data="depth") if depth == 1} == {STORY[0]}
     assert max(depth for *_, depth in graph.edges(data="depth")) == 2
 
 
@@ -144,15 +145,56 @@ def test_build_graph_skips_a_question_without_answers(trained_models):
     assert list(graph.edges(data="question")) == [(STORY[1], "She walks", "What happens next?")]
 
 
-def test_plan_hints_the_entity_as_subject_and_warns_of_a_stranger(trained_models, monkeypatch):
+def test_plan_warns_of_an_absent_entity(trained_models, monkeypatch):
     warn = Mock()
     monkeypatch.setattr("hinting.inference.knowledge_graph.logger.warning", warn)
-    validator = QuestionValidator(ModelMetadata.read(trained_models / "paracomet"))
-    plan = GraphQueryPlan(validator, STORY, about="Ana")
-    assert plan.build_example(plan.source_nodes[1], "xWant").hint.parts == (("subject", "Ana"),)
+    validator = QuestionValidator(ModelMetadata.read(trained_models / "glucose"))
+    GraphQueryPlan(validator, STORY, about="Ana")
     warn.assert_not_called()
     GraphQueryPlan(validator, STORY, about="Bob")
     warn.assert_called_once()
+
+
+def test_entity_narrows_a_paracomet_graph_to_the_sentences_that_name_it(served_models):
+    model, story = served_models["paracomet"], ["Kai rang.", "Mia hid.", "Mia saw Kai's hat."]
+    graph = model.graph(story, about="Kai", relations=["xWant"])
+    expected = [(n, model.infer(story, n, "xWant")[0]["object"]) for n in (1, 3)]
+    assert [(e["sentence"], e["inferred_text"]) for *_, e in graph.edges(data=True)] == expected
+    assert story[1] not in graph
+    assert "for the sentences that name “Kai”" in format_caption(graph)
+    with pytest.raises(HintingError, match="'Bob', which no sentence"):
+        model.graph(story, about="Bob")
+
+
+@pytest.mark.parametrize("copy", ["Kai rang.", "Kai rang!"])
+def test_build_graph_gives_a_repeated_sentence_its_own_node(trained_models, copy):
+    answers = defaultdict(lambda: ("It is late", -1))
+    answers["Nobody came", "1"] = answers["Nobody came", "6"] = ("Kai rings", -1)
+    story = ["Kai rang.", "Nobody came.", copy]
+    graph = build_stub_graph(trained_models, answers, story, relations=[1, 6])
+    first, second, third, inferred = graph
+    assert [graph.nodes[node]["text"] for node in (first, second, third)] == story
+    assert set(graph.edges(data="sentence")) == {
+        *((inferred, first, 1), (first, inferred, 1)),
+        *((first, second, 2), (second, third, 2)),
+        *((inferred, third, 3), (third, inferred, 3)),
+    }
+    roots = [box for box in compute_layout(graph).boxes if box.is_sentence and not box.is_repeat]
+    assert [box.label[0].text for box in roots] == ["1. Kai rang.", "2. Nobody came.", f"3. {copy}"]
+
+
+def test_caption_uses_the_singular_for_one_node(trained_models):
+    graph = build_stub_graph(trained_models, defaultdict(lambda: (None, 0)), STORY[:1])
+    assert format_caption(graph) == "1 node and 0 edges, at depth 1."
+
+
+@pytest.mark.parametrize("story", ["1. Kai rang.\n2. Mia hid.", "1) Kai rang. 2) Mia hid."])
+def test_list_numbers_are_not_part_of_the_sentences(served_models, story):
+    assert split_story(story) == ("Kai rang.", "Mia hid.")
+    for target in (2, "Mia hid.", story[-11:]):
+        example = served_models["glucose"].validator.build_example(Question(story, target, 6))
+        assert (example.sentence_index, example.sentence) == (1, "Mia hid.")
+    assert split_story(["1. Kai rang."]) == ("1. Kai rang.",)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 import json
 from unittest.mock import Mock
+from xml.etree import ElementTree
 
+import networkx as nx
 import pytest
 from fastapi.testclient import TestClient
 
@@ -36,6 +38,7 @@ def test_api_gives_the_librarys_results(client, served_models):
     assert client.post("/api/infer", json=body).json() == expected
     assert {answer["sentence_text"] for answer in expected} == {STORY[1]}
     graph = client.post("/api/graph", json={"model": "paracomet", "story": STORY}).json()
+    assert graph["graph"].pop("model") == "paracomet"
     assert graph == to_node_link_data(served_models["paracomet"].graph(STORY))
 
 
@@ -90,34 +93,81 @@ def test_verifier_is_loaded_once_and_only_for_requests_that_need_it(served_model
         ({"sentence": 9}, "There is no sentence 9: the story has sentences 1 to 2."),
         (
             {"hint": {"specific.object": "z q " * 240}},
-            "Sentence 2, with any hint, is too long for this model.",
+            "The hint is too long for this model. Shorten it.",
+        ),
+        (
+            {"story": ["Hi.", "z q " * 240], "hint": {"specific.object": "a"}},
+            "Sentence 2 is too long for this model.",
         ),
         (
             {"hint": {"specific.object": "a" * 1200}},
-            "The hint for the effect in this story has 1,200 characters, and the limit is 1,000.",
+            "“Hint” has 1,200 characters, and the limit is 1,000.",
+        ),
+        (
+            {"hint": {"specific.object": "**"}, "relation": 1},
+            "“Hint for the effect in this story” needs more than the reserved characters "
+            "*, < and >.",
         ),
         (
             {"hint": {"specific.object": "a"}, "prefix": {"specific.object": "b"}},
-            "The effect in this story has a hint, so it cannot have a prefix or keywords.",
+            "“Hint” cannot be combined with “Prefix” or “Keywords”.",
         ),
         (
             {"prefix": {"specific.object": "b"}, "free": True},
-            "Letting the model ignore hints cannot be combined with a prefix or keywords.",
+            "“Let the model ignore hints” cannot be combined with “Prefix” or “Keywords”.",
         ),
+        ({"prefix": {"specific.object": "a > b"}}, "“Prefix” cannot contain *, <, > or “hint:”."),
+        (
+            {"keywords": {"specific.object": ["a"] * 9}},
+            "“Keywords” has 9 entries, and the limit is 8.",
+        ),
+        (
+            {"keywords": {"specific.object": ["😀"]}},
+            "This model cannot write “😀”. Remove it from “Prefix” or “Keywords”.",
+        ),
+        ({"model": "other"}, "There is no model 'other'; choose from glucose, paracomet."),
     ],
 )
-def test_ui_route_reports_an_error_in_plain_words(client, fields, expected):
-    response = client.post(
-        "/ui/answers", json={"story": STORY, "sentence": 2, "relation": 6} | fields
-    )
-    assert response.json() == {"error": expected}
+def test_answers_route_names_the_pages_fields_in_an_error(client, fields, expected):
+    body = {"story": STORY, "sentence": 2, "relation": 6} | fields
+    assert client.post("/ui/answers", json=body).json() == {"error": expected}
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "expected"),
+    [
+        ("sentences", {"story": '["a", 1]'}, "“Story” is in square brackets"),
+        ("sentences", {"story": "a" * 100_001}, "“Story” has 100,001 characters"),
+        ("graph", {"about": "<>"}, "“About” needs more than"),
+        ("graph", {"about": "`{a}`"}, "“`{a}`” is not in the story"),
+        ("graph", {"about": "Kai", "model": "paracomet"}, "“Kai” is not in the story"),
+        ("graph", {"story": STORY * 26}, "the limit is 500. Select fewer questions or shorten"),
+        ("graph", {"story": STORY * 2, "depth": 3}, "Set “Depth” to 2, select fewer questions"),
+        ("graph", {"story": ["z q " * 40]}, "Sentence 1 is too long for this model."),
+    ],
+)
+def test_story_routes_name_the_pages_fields_in_an_error(client, path, fields, expected):
+    assert expected in client.post(f"/ui/{path}", json={"story": STORY} | fields).json()["error"]
 
 
 def test_ui_route_streams_graph_progress(client):
     body = {"model": "paracomet", "story": STORY}
     *updates, last_event = map(json.loads, client.post("/ui/graph", json=body).iter_lines())
-    assert [event["progress"]["fraction"] for event in updates] == [0, 16 / 18]
+    assert [event["progress"] for event in updates] == [
+        {"text": f"{count} of 18 questions answered", "fraction": count / 18}
+        for count in (0, 2, 6, 10, 18)
+    ]
     assert json.loads(last_event["result"]["json"]) == client.post("/api/graph", json=body).json()
+
+
+def test_graph_downloads_record_the_model_and_the_entity(client):
+    body = {"story": STORY[:1], "about": "Zoë", "relations": [6]}
+    files = json.loads(client.post("/ui/graph", json=body).text.splitlines()[-1])["result"]
+    expected = {"model": "glucose", "about": "Zoë", "about_mode": "prefix", "depth": 1}
+    assert json.loads(files["json"])["graph"] == expected
+    assert expected.items() <= nx.parse_graphml(files["graphml"]).graph.items()
+    assert files["caption"] == "2 nodes and 1 edge from glucose, about “Zoë”, at depth 1."
+    assert files["caption"] in " ".join(ElementTree.fromstring(files["svg"]).itertext())
 
 
 def test_graph_route_rejects_a_long_sentence_before_decoding(client, decoding_monitor):
