@@ -40,6 +40,13 @@ function renderAnswer(answer, inferredPart, { hint = {}, prefix = {}, keywords =
   );
 }
 
+/** Return a notice if the model gave fewer than `requestedCount` answers. */
+function renderShortfall(answerCount, requestedCount) {
+  if (answerCount >= requestedCount) return [];
+  const text = `The model found only ${answerCount} of the ${requestedCount} different answers that you asked for.`;
+  return [createElement("p", { className: "caption shortfall" }, text)];
+}
+
 function describeHints({ hint = {}, prefix = {}, keywords = {} }, inferredPart, partLabels) {
   return [
     ...Object.entries(hint).map(([part, text]) => `“${text}”${part === inferredPart ? "" : ` as ${partLabels[part]}`}`),
@@ -59,6 +66,7 @@ export function renderAnswers(groups, body, model) {
       { className: isHinted ? "hinted" : "unhinted" },
       createElement("h3", {}, title),
       ...answers.map((answer) => renderAnswer(answer, inferredPart, isHinted ? body : {})),
+      ...renderShortfall(answers.length, body.top),
     );
   });
   return [

@@ -17,6 +17,10 @@ const EXAMPLES = [
 
 export const isExampleStory = (story) => EXAMPLES.some((example) => example.story === story);
 
+/** Return whether `story` contains a sentence of an example. */
+export const isBasedOnExample = (story) =>
+  EXAMPLES.some((example) => example.story.split(". ").some((sentence) => story.includes(sentence)));
+
 export function listExamples(model) {
   const names = model.relations.map((relation) => relation.name);
   const examples = EXAMPLES.filter((example) => names.includes(example.relation));

@@ -4,10 +4,10 @@ import { createElement, formatPercent, getElement } from "./dom.js";
 import { Viewport } from "./viewport.js";
 
 const TABLE_COLUMNS = {
-  Sentence: (edge) => edge.sentence,
+  Sentence: (edge) => `${edge.sentence}. ${edge.sentence_text}`,
+  "Earlier answer": (edge) => (edge.depth > 1 ? edge.source : undefined),
   Question: (edge) => edge.question,
-  From: (edge) => edge.source,
-  To: (edge) => edge.target,
+  Answer: (edge) => edge.inferred_text,
   Plausibility: (edge) => edge.plausibility === undefined ? undefined : formatPercent(edge.plausibility),
 };
 
@@ -22,7 +22,7 @@ function renderTable(edges) {
     .toSorted((a, b) => a.sentence - b.sentence || a.depth - b.depth)
     .map((edge) => {
       const cells = columns.map(([heading, getValue]) => {
-        const cell = createElement("td", {}, getValue(edge));
+        const cell = createElement("td", { dir: "auto" }, getValue(edge) ?? "");
         cell.dataset.heading = heading;
         return cell;
       });
@@ -43,17 +43,12 @@ function renderImage(svgText) {
   return svg;
 }
 
-/** Display `files`, the graph's exports by format, which answer the request `body`. */
-export function renderGraph(files, body) {
-  const { nodes, edges } = JSON.parse(files.json);
-  const details = [
-    `${nodes.length} nodes and ${edges.length} edges from ${body.model}`,
-    body.about && `about “${body.about}”`,
-    `at depth ${body.depth}`,
-    body.min_plausibility && `with a plausibility of ${formatPercent(body.min_plausibility)} or more`,
-  ];
-  getElement("graph-summary").textContent = `${details.filter(Boolean).join(", ")}.`;
+/** Display `files`, the graph's exports by format, with its `caption`. */
+export function renderGraph({ caption, ...files }) {
+  const { edges } = JSON.parse(files.json);
+  getElement("graph-summary").textContent = caption;
   getElement("edge-table").replaceChildren(renderTable(edges));
+  getElement("edge-table").scrollTop = 0;
   viewport.setImage(renderImage(files.svg));
   for (const link of document.querySelectorAll("a[data-format]")) {
     URL.revokeObjectURL(link.href);

@@ -2,12 +2,15 @@
 
 import { renderAnswers } from "./answers.js";
 import { createElement, getElement } from "./dom.js";
-import { isExampleStory, listExamples } from "./examples.js";
+import { deleteDraft, getNextDraft, saveDraft } from "./drafts.js";
+import { isBasedOnExample, listExamples } from "./examples.js";
 import { renderGraph } from "./graph.js";
 import { ResultPanel } from "./panel.js";
 import { UserError } from "./requests.js";
 import { restoreFields, saveField, saveSettings, settings } from "./settings.js";
 import { StoryEditor } from "./story.js";
+
+const MAX_PREVIEW_LENGTH = 200;
 
 const config = await (await fetch("ui/config")).json();
 const storyEditor = new StoryEditor(refreshPage);
@@ -90,6 +93,9 @@ function renderModelFields() {
   getElement("part-hints").replaceChildren(...partFields);
   getElement("graph-relations").replaceChildren(...relationFields);
   getElement("examples").replaceChildren("Examples", ...exampleButtons);
+  getElement("about-help").textContent = model.isSubjectFixed
+    ? "optional: ask only of the sentences that contain this name or word"
+    : "optional: a person or a thing in the story";
   restoreFields();
   openMoreIfUsed();
 }
@@ -105,37 +111,67 @@ function refreshPage() {
     for (const element of document.querySelectorAll(`[data-${group}]`)) element.hidden = element.dataset[group] !== value;
   }
   for (const input of listInputs("part-hints")) input.parentElement.hidden = input.dataset.part === getRelation().inferredPart;
-  getElement("restore-story").hidden = !settings.replacedStory || !isExampleStory(getElement("story").value);
+  renderRestoreButton();
   questionPanel.updateStaleness();
   graphPanel.updateStaleness();
 }
 
-async function applySettings(changes, sentenceNumber) {
-  saveSettings(changes);
+function renderRestoreButton() {
+  const story = getElement("story").value;
+  const draft = getNextDraft(story);
+  const isOwnStory = story.trim() && !isBasedOnExample(story);
+  Object.assign(getElement("restore-story"), {
+    hidden: !draft,
+    title: draft?.story.slice(0, MAX_PREVIEW_LENGTH) ?? "",
+    textContent: isOwnStory ? "Restore previous story" : "Restore my story",
+  });
+}
+
+function clearErrors() {
+  questionPanel.clearError();
+  graphPanel.clearError();
+}
+
+/** Replace the story and the question. A hint field that `changes` omits is emptied. */
+async function replaceStory(changes, sentenceNumber) {
+  const partHints = Object.keys(settings).filter((key) => key.startsWith("hint:")).map((key) => [key, ""]);
+  saveSettings({ hint: "", prefix: "", keywords: "", free: false, ...Object.fromEntries(partHints), ...changes });
   restoreFields();
   openMoreIfUsed();
+  clearErrors();
   await storyEditor.update(sentenceNumber);
 }
 
-async function runExample({ story, sentence, relation, hint = "", prefix = "" }) {
-  if (getValue("story") && !isExampleStory(settings.story)) {
-    saveSettings({ replacedStory: { story: settings.story, selection: settings.selection } });
-  }
-  const partHints = Object.fromEntries(listInputs("part-hints").map(({ name }) => [name, ""]));
-  await applySettings({ mode: "question", story, relation, hint, prefix, keywords: "", free: false, ...partHints }, sentence);
+/** The relation is read from its field, because `settings` lacks a value that was never changed. */
+const getCurrentDraft = () => ({ ...settings, relation: getElement("relation").value });
+
+async function runExample({ title, sentence, ...fields }) {
+  saveDraft(getCurrentDraft());
+  await replaceStory({ mode: "question", ...fields }, sentence);
   await questionPanel.submit();
+}
+
+async function restoreDraft() {
+  const draft = getNextDraft(settings.story);
+  if (!draft) return renderRestoreButton();
+  deleteDraft(draft);
+  saveDraft(getCurrentDraft(), { isLast: true });
+  await replaceStory(draft);
 }
 
 function setAllRelations(checked) {
   for (const input of listInputs("graph-relations")) saveField(Object.assign(input, { checked }));
+  clearErrors();
   refreshPage();
 }
 
 document.addEventListener("input", ({ target }) => {
   saveField(target);
   if (target.id === "model") renderModelFields();
+  if (target.type !== "radio") clearErrors();
   refreshPage();
 });
+addEventListener("storage", renderRestoreButton);
 for (const [id, panel] of [["question-form", questionPanel], ["graph-form", graphPanel]]) {
   getElement(id).addEventListener("submit", (event) => {
     event.preventDefault();
@@ -144,7 +180,7 @@ for (const [id, panel] of [["question-form", questionPanel], ["graph-form", grap
 }
 getElement("select-all").addEventListener("click", () => setAllRelations(true));
 getElement("select-none").addEventListener("click", () => setAllRelations(false));
-getElement("restore-story").addEventListener("click", () => applySettings({ ...settings.replacedStory, replacedStory: null }));
+getElement("restore-story").addEventListener("click", restoreDraft);
 
 getElement("model").append(...config.models.map(({ name }) => new Option(name, name)));
 getElement("depth").append(...Array.from({ length: config.maxDepth }, (_, index) => new Option(index + 1)));
@@ -153,4 +189,4 @@ if (matchMedia("(max-width: 600px)").matches) settings.view ??= "table";
 restoreFields();
 renderModelFields();
 const [{ story, sentence }] = listExamples(getModel());
-await (settings.story === undefined ? applySettings({ story }, sentence) : storyEditor.update());
+await (settings.story === undefined ? replaceStory({ story }, sentence) : storyEditor.update());

@@ -41,13 +41,20 @@ export class ResultPanel {
         if (warning) this.#find(".warning").textContent = warning;
         if (!result) continue;
         this.#showResult(result, body);
-        if (!hasResult) this.#scrollIntoView();
+        if (!hasResult) this.#scrollToTop();
         hasResult = true;
       }
     } catch (error) {
       if (!controller.signal.aborted) this.#find(".error").textContent = describeError(error);
     }
     if (controller === this.#controller) this.#find(".status").hidden = true;
+  }
+
+  /** Remove the error, which may not apply to changed inputs. */
+  clearError() {
+    if (!this.#find(".error").textContent) return;
+    this.#find(".error").textContent = "";
+    this.#find(".placeholder").hidden = !this.#find(".result").hidden;
   }
 
   updateStaleness() {
@@ -62,7 +69,7 @@ export class ResultPanel {
   #showProgress({ text, fraction }) {
     this.#find(".status").hidden = false;
     this.#find(".status span").textContent = `${text}…`;
-    if (fraction) this.#find("progress").value = fraction;
+    if (fraction !== undefined) this.#find("progress").value = fraction;
     else this.#find("progress").removeAttribute("value");
   }
 
@@ -72,6 +79,13 @@ export class ResultPanel {
     this.#options.render(result, body, container);
     this.#renderedBody = JSON.stringify(body);
     this.updateStaleness();
+  }
+
+  /** Show the start of a new result, whether the panel or the document is scrolled. */
+  #scrollToTop() {
+    this.#element.scrollTop = 0;
+    if (this.#element.getBoundingClientRect().top < 0) this.#element.scrollIntoView();
+    else this.#scrollIntoView();
   }
 
   /** In the single-column layout the panel is below the inputs. */

@@ -1,11 +1,27 @@
 // The values of the named form fields, persisted in localStorage.
 
+import { saveDraft } from "./drafts.js";
+
 const STORAGE_KEY = "hinting.settings";
 
-export const settings = JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {};
+const readSettings = () => JSON.parse(localStorage.getItem(STORAGE_KEY)) ?? {};
 
+/** This tab's values. Another tab may have stored different ones since. */
+export const settings = readSettings();
+
+/** Store only `changes`. If they replace a story that another tab stored, it becomes a draft. */
 export function saveSettings(changes) {
-  localStorage.setItem(STORAGE_KEY, JSON.stringify(Object.assign(settings, changes)));
+  const stored = readSettings();
+  const isOtherStory = stored.story !== settings.story;
+  Object.assign(settings, changes);
+  if (isOtherStory && "story" in changes) saveDraft(stored);
+  const retained = isOtherStory && !("story" in changes) ? { selection: stored.selection } : {};
+  localStorage.setItem(STORAGE_KEY, JSON.stringify({ ...stored, ...changes, ...retained }));
+}
+
+if (settings.replacedStory) { // Earlier versions stored a single draft under this key.
+  saveDraft(settings.replacedStory);
+  saveSettings({ replacedStory: undefined });
 }
 
 export function saveField(field) {

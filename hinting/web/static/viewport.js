@@ -1,7 +1,8 @@
 // Pan and zoom for an SVG. Panning is native scrolling, so touch and the arrow keys need no code.
 
 const [MIN_SCALE, MAX_SCALE] = [0.1, 4];
-const MIN_READABLE_SCALE = 0.9;
+const MIN_READABLE_SCALE = 0.85;
+const MARGIN = 8;
 
 export class Viewport {
   #element;
@@ -53,13 +54,19 @@ export class Viewport {
     this.zoomBy(Math.exp(-event.deltaY / 400), event.clientX - left, event.clientY - top);
   }
 
-  /** Fit the width as far as the text stays readable, and center the first sentence. */
+  /** Fit the width as far as the text stays readable, and scroll to the first answers. */
   #resetView() {
     if (!this.#needsReset || !this.#element.clientWidth) return;
     this.#needsReset = false;
     this.#setScale(Math.max(this.#getFitScale(), MIN_READABLE_SCALE));
-    const { x, width } = this.#svg.querySelector(".sentence").getBBox();
-    this.#element.scrollTo((x + width / 2) * this.#scale - this.#element.clientWidth / 2, 0);
+    const boxes = [...this.#svg.querySelectorAll(".node rect")].map((rect) => rect.getBBox());
+    const rootX = boxes[0].x;
+    const answer = boxes.find(({ x }) => x > rootX) ?? boxes.find(({ x }) => x < rootX) ?? boxes[0];
+    const root = boxes.findLast(({ x, y }) => x === rootX && y <= answer.y);
+    this.#element.scrollTo(
+      (answer.x + answer.width + MARGIN) * this.#scale - this.#element.clientWidth,
+      (root.y + root.height / 2) * this.#scale - this.#element.clientHeight / 2,
+    );
   }
 
   #getFitScale() {
