@@ -41,6 +41,7 @@ class AlignmentCorpus:
             "inferences": atomic.counts["inferences"],
             "dropped_none_inferences": atomic.counts["none_inferences"],
             "dropped_repeated_inferences": atomic.counts["repeated_inferences"],
+            "dropped_repeated_stories": corpus.counts["dropped_rows"],
             "stories": len(stories),
         }
         return cls(

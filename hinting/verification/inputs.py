@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hinting.core.errors import HintingError, add_error_context
-from hinting.data.tabular import RECORD_SUFFIXES, iter_text_files
+from hinting.data.tabular import iter_text_files
 
 MAX_CHARACTERS = 10_000
 _IGNORED_CHARACTERS = re.compile(r"[\s\x00-\x1f\x7f\ud800-\udfff]+")
@@ -31,7 +31,7 @@ def validate_pair(story: StoryText, statement: str) -> tuple[str, str]:
 def read_pairs(path: Path) -> list[dict[str, str]]:
     """Return each row's `location`, its valid `story` and `statement`, and any `id`."""
     records = []
-    for file in iter_text_files(path, *RECORD_SUFFIXES):
+    for file in iter_text_files(path):
         for row in file.iter_rows("story", "statement"):
             cells = row.get_text_or_list("story"), row["statement"]
             with add_error_context(row.location):
