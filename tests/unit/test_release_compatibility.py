@@ -1,24 +1,33 @@
-"""Files written by release 0.1.0 still load, and reproduce that release's results."""
+"""Files written by the releases 0.1.0 and d9b902f still load, and reproduce their results."""
 
 import csv
 import json
 import shutil
+from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pytest
+import yaml
 from dvc.repo import Repo
+from typer.testing import CliRunner
 
 import hinting
+from hinting.cli import app
 from hinting.core.datatypes import Hint
 from hinting.core.params import ParamsFile
 from hinting.core.paths import Run
 from hinting.human_eval.ratings import Rating, RatingItem, load_records
 from hinting.human_eval.summary import summarize_ratings
 from hinting.modeling.config import ModelConfig
+from hinting.modeling.metadata import ModelMetadata
+from hinting.pipeline.compare import StoredSystem
 from hinting.pipeline.schema import PipelineConfig
 from hinting.tasks.registry import TASKS
 from hinting.training.config import TrainConfig
 from hinting.training.job import TrainingJob
+from tests.utils.project import TemporaryProject
+from tests.utils.released_project import RELEASE_COMMIT, create_released_project
 from tests.utils.tiny_models import (
     OPTIMIZATION_CONFIG,
     RELEASE_FIXTURES,
@@ -26,22 +35,105 @@ from tests.utils.tiny_models import (
     write_training_files,
 )
 
+D9B902F_FIXTURES = RELEASE_FIXTURES.with_name("release_d9b902f")
+for_each_release = pytest.mark.parametrize(
+    "directory", [RELEASE_FIXTURES, D9B902F_FIXTURES], ids=lambda path: path.name
+)
 
-def read_fixture(name):
-    return json.loads((RELEASE_FIXTURES / name).read_bytes())
+
+def read_fixture(name, directory=RELEASE_FIXTURES):
+    return json.loads((directory / name).read_bytes())
 
 
+def assert_contains(actual, expected):
+    """Assert that `actual` has every key of `expected` at every depth, with the same value."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_contains(actual[key], value)
+    else:
+        assert actual == expected
+
+
+@for_each_release
 @pytest.mark.parametrize("name", ["glucose_t5", "paracomet_gpt2"])
-def test_released_model_matches_pinned_outputs(name):
-    model = hinting.load(RELEASE_FIXTURES / name, "fp32")
-    cases = read_fixture("outputs.json")[name]
+def test_released_model_matches_pinned_outputs(directory, name):
+    model = hinting.load(directory / name, "fp32")
+    cases = read_fixture("outputs.json", directory)[name]
     assert len(cases) == 6
     for case in cases:
         assert model.format_prompt(hinting.Question(**case["question"])) == case["prompt"]
-        answers = model.infer(**case["question"], **case["options"])
+        answers, expected = model.infer(**case["question"], **case["options"]), case["answers"]
+        if name == "glucose_t5" and "top" in case["options"]:
+            # The releases could return one inference several times, with other general rules.
+            assert len({answer.parts["specific.object"] for answer in answers}) == len(answers)
+            answers, expected = answers[:1], expected[:1]
         assert [(answer.text, answer.score) for answer in answers] == [
-            (answer["text"], pytest.approx(answer["score"], abs=1e-3)) for answer in case["answers"]
+            (answer["text"], pytest.approx(answer["score"], abs=1e-3)) for answer in expected
         ]
+
+
+@for_each_release
+@pytest.mark.parametrize("name", ["glucose_t5", "paracomet_gpt2"])
+def test_released_metadata_is_read_whole(directory, name, tmp_path):
+    metadata = ModelMetadata.read(directory / name)
+    metadata.write(tmp_path)
+    expected = read_fixture("hinting.json", directory / name)
+    assert_contains(read_fixture("hinting.json", tmp_path), expected)
+    assert (metadata.train_threads, metadata.train_device) == (None, None)
+
+
+def test_released_verifier_matches_pinned_plausibilities(monkeypatch):
+    monkeypatch.chdir(ROOT)  # Its encoder's path is relative.
+    cases = read_fixture("plausibilities.json", D9B902F_FIXTURES)
+    verifier = hinting.load_verifier(D9B902F_FIXTURES / "verifier")
+    actual = verifier.verify_batch((case["story"], case["statement"]) for case in cases)
+    assert len(actual) == 4
+    assert actual == pytest.approx([case["plausibility"] for case in cases], abs=1e-3)
+
+
+def test_released_scores_give_the_pinned_means_and_examples(tmp_path, monkeypatch):
+    shutil.copytree(D9B902F_FIXTURES / "scores", tmp_path / "outputs/scores")
+    shutil.copy(ROOT / "dvc.yaml", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    arguments = ["compare", "glucose_t5/none", "glucose_t5/hint", "--json", "--examples=2"]
+    actual = json.loads(CliRunner().invoke(app, arguments, catch_exceptions=False).stdout)
+
+    expected = read_fixture("comparison.json", D9B902F_FIXTURES)
+    assert actual.pop("examples") == expected.pop("examples")
+    assert {"bleu", "control_bleu", "probe_exact_foreign"} <= expected.keys() == actual.keys()
+    for metric, statistics in expected.items():
+        for key in ("a", "b", "difference"):
+            assert actual[metric][key] == pytest.approx(statistics[key], abs=1e-4), metric
+    assert actual["bleu"]["p_t_test"] == pytest.approx(expected["bleu"]["p_t_test"], abs=1e-4)
+
+    # The release's interval was a percentile interval, which the resamples must still give.
+    a_resamples, b_resamples = (
+        StoredSystem.from_name(Path(), name).read_side().runs.query("metric == 'bleu'").resamples
+        for name in arguments[1:3]
+    )
+    differences = np.mean(list(b_resamples), axis=0) - np.mean(list(a_resamples), axis=0)
+    assert np.quantile(differences, [0.025, 0.975]).tolist() == pytest.approx(
+        expected["bleu"]["interval_bootstrap"], abs=1e-4
+    )
+
+
+def test_released_params_with_every_section_are_read_whole(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    path = D9B902F_FIXTURES / "params.yaml"
+    actual = json.dumps(asdict(ParamsFile(path).load("", PipelineConfig)), default=str)
+    expected = yaml.safe_load(path.read_bytes())
+    assert len(expected) == 18
+    assert all(expected.values())
+    assert_contains(json.loads(actual), expected)
+
+
+def test_released_project_has_the_released_files(tmp_path):
+    project = create_released_project(tmp_path)
+    assert project.run("git", "status", "--porcelain") == ""
+    assert project.params["configs"] == ["none", "hint", "hint_syn_ant"]
+    for name in ("dvc.yaml", "hinting/training/trainer.py"):
+        expected = TemporaryProject(ROOT).run("git", "show", f"{RELEASE_COMMIT}:{name}")
+        assert (project.root / name).read_text(encoding="utf-8") == expected
 
 
 @pytest.mark.parametrize(
@@ -97,11 +189,14 @@ def test_released_params_are_valid(monkeypatch):
     assert pipeline_config.watch == {"bleu": 10, "meteor": 10, "control_bleu": 15}
 
 
-def test_released_params_expand_the_pipeline(tmp_path):
+@pytest.mark.parametrize(
+    ("directory", "run_count"), [(RELEASE_FIXTURES, 18), (D9B902F_FIXTURES, 12)]
+)
+def test_released_params_expand_the_pipeline(tmp_path, directory, run_count):
     shutil.copy(ROOT / "dvc.yaml", tmp_path)
-    shutil.copy(RELEASE_FIXTURES / "params.yaml", tmp_path)
+    shutil.copy(directory / "params.yaml", tmp_path)
     with Repo.init(str(tmp_path), no_scm=True) as repo:
         stages = repo.index.stages
-        assert sum(stage.name.startswith("train@") for stage in stages) == 18
+        assert sum(stage.name.startswith("train@") for stage in stages) == run_count
         for dependency in (dependency for stage in stages for dependency in stage.params):
             dependency.get_hash()  # Raises for a missing key.
