@@ -9,11 +9,7 @@ import networkx as nx
 import pytest
 from playwright.sync_api import expect
 
-from tests.utils.page import (
-    MARKUP_TEXT,
-SAMPLE_STORY, STORY, draw_graph    draw_graph,
-    submit_form,
-)
+from tests.utils.page import MARKUP_TEXT, SAMPLE_STORY, STORY, draw_graph, enter_story, submit_form
 from tests.utils.project import wait_until
 
 pytestmark = pytest.mark.system
