@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from torch import Tensor
 
 from hinting.core.errors import HintingError
@@ -67,5 +68,9 @@ def _find_model_file(name: str, file_name: str) -> Path | None:
         return None
     try:
         return Path(huggingface_hub.hf_hub_download(source, file_name, revision=revision))
-    except RemoteEntryNotFoundError:
-        return None
+    except EntryNotFoundError as error:
+        # A mirror's 404 lacks the hub's error code, so it is wrapped like a connection error.
+        cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if isinstance(cause, HfHubHTTPError) and cause.response.status_code == HTTPStatus.NOT_FOUND:
+            return None
+        raise

@@ -2,11 +2,13 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
 import torch
 import transformers
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RemoteEntryNotFoundError
 from torch.nn.functional import normalize
 
 from hinting.alignment.encoder import SentenceEncoder
@@ -80,3 +82,21 @@ def test_offline_pooling_comes_from_the_cache_or_is_an_error(tmp_path, monkeypat
     assert load_pooling_function(f"owner/model@{plain_commit}")(states).item() == 2
     with pytest.raises(HintingError, match="cannot load the pooling of owner/model"):
         load_pooling_function(f"owner/model@{uncached_commit}")
+
+
+@pytest.mark.parametrize(("status_code", "is_mirror"), [(404, False), (404, True), (503, True)])
+def test_only_a_404_means_that_no_pooling_is_declared(monkeypatch, status_code, is_mirror):
+    response = SimpleNamespace(status_code=status_code, headers={}, request=None)
+
+    def download_file(*_, **__):
+        if is_mirror:
+            raise LocalEntryNotFoundError("no file") from HfHubHTTPError("", response=response)
+        raise RemoteEntryNotFoundError("no file", response=response)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download_file)
+    name = f"owner/model@{'a' * 40}"
+    if status_code == 404:
+        assert load_pooling_function(name)(torch.tensor([[[1.0], [3.0]]])).item() == 2
+    else:
+        with pytest.raises(HintingError, match="cannot load the pooling"):
+            load_pooling_function(name)
