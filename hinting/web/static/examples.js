@@ -1,5 +1,7 @@
 // Example questions. A model is offered those whose relation it has.
 
+const MIN_EXAMPLE_F1 = 0.6;
+
 const BUS_STORY =
   "Ana woke up late. She ran to the bus stop. She missed the bus. " +
   "Her neighbour gave her a ride. Ana got to work on time.";
@@ -17,9 +19,17 @@ const EXAMPLES = [
 
 export const isExampleStory = (story) => EXAMPLES.some((example) => example.story === story);
 
-/** Return whether `story` contains a sentence of an example. */
-export const isBasedOnExample = (story) =>
-  EXAMPLES.some((example) => example.story.split(". ").some((sentence) => story.includes(sentence)));
+const getWordSet = (text) => new Set(text.toLowerCase().match(/\p{L}+/gu));
+
+/** Return whether `story` is an example or an edit of one, by the F1 of their word sets. */
+export function isBasedOnExample(story) {
+  const words = getWordSet(story);
+  return EXAMPLES.some((example) => {
+    const exampleWords = getWordSet(example.story);
+    const sharedCount = [...exampleWords].filter((word) => words.has(word)).length;
+    return (2 * sharedCount) / (words.size + exampleWords.size) >= MIN_EXAMPLE_F1;
+  });
+}
 
 export function listExamples(model) {
   const names = model.relations.map((relation) => relation.name);
