@@ -15,7 +15,7 @@ from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.language_model import TokenIds, encode_texts
 from hinting.modeling.precision import prepare_for_inference
-from hinting.modeling.pretrained import load_pretrained
+from hinting.modeling.pretrained import check_causal_attention, load_pretrained
 from hinting.modeling.prompts import PromptBuilder
 from hinting.modeling.task_model import TaskModel
 from hinting.tasks.base import MAX_STORY_SENTENCES, RESERVED_CHARACTERS, Task
@@ -144,6 +144,7 @@ def load_prompted_model(
 ) -> PromptedModel:
     """Load `config.pretrained` as it is, without the special tokens of `task`."""
     hf_model, tokenizer = load_pretrained(config.pretrained)
+    check_causal_attention(hf_model, config.pretrained)
     hf_model = prepare_for_inference(hf_model, device_config)
     model = PromptedModel(hf_model, tokenizer, config, task.name)
     model.device_config = device_config

@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import torch
+import transformers
 
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.errors import HintingError
@@ -214,6 +215,15 @@ def test_prompted_model_decodes_under_constraints(tiny_models, glucose_examples,
     assert "Use: general.subject: Someone_A waits" in row["input"]
     assert task.relations[example.relation].description in row["input"]
     assert task.parse_output(example, row["output"])["general.subject"] == "Someone_A waits"
+
+
+def test_prompted_model_must_be_causal(predict_rows, tiny_models):
+    torch.manual_seed(0)
+    config = transformers.BertConfig.from_pretrained(tiny_models / "bert", initializer_range=0.5)
+    transformers.BertForMaskedLM(config).save_pretrained("masked")
+    load_tokenizer(str(tiny_models / "gpt2")).save_pretrained("masked")
+    with pytest.raises(HintingError, match="masked is not a causal language model"):
+        predict_rows(model="masked", prompt=PROMPT)
 
 
 def test_prompt_needs_the_relation_if_there_are_several(predict_rows):
