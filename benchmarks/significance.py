@@ -13,7 +13,7 @@ from hinting.reporting.regressions import ALPHA as GATE_ALPHA
 SEED_COUNTS = (2, 3, 4, 8, 20)
 STORY_COUNT = 60
 _RESAMPLE_COUNT = 200
-_BATCH_SIZE = 500
+_BATCH_SIZE = 50
 
 
 class Noise(NamedTuple):
@@ -50,7 +50,7 @@ def simulate_differences(
 def simulate_rejection_rate(
     noise: Noise,
     seed_count: int,
-    trial_count: int = 20_000,
+    trial_count: int = 4000,
     effect: float = 0,
     family_size: int = 1,
     story_count: int = STORY_COUNT,

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import combinations
+from itertools import combinations, repeat
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from hinting.alignment.config import AlignmentMethod, get_align_method
-from hinting.evaluation.pairing import Runs, SystemId, pair_runs
+from hinting.evaluation.pairing import PairedRuns, Runs, SystemId, pair_runs
 from hinting.evaluation.predictions import ONE_REFERENCE
 from hinting.evaluation.significance import PairedTest, run_paired_tests
 from hinting.hints.config import BASELINE_VARIANT, HINT_VARIANTS
@@ -18,30 +18,24 @@ COMPARED_METRICS = ("bleu", "meteor", "rougeL", "inferred_bleu", "inferred_meteo
 """The metrics of `comparisons.csv`. The main test set is the same for both alignment methods."""
 TEST_TABLES = ("significance", "rewording", "comparisons")
 ScoreIndex = Mapping[SystemId, Mapping[str, Runs]]
+SystemPair = tuple[SystemId, SystemId]
+"""A system and its reference."""
 
 
 class Family(NamedTuple):
-    """The configurations of one experiment, each with its reference."""
-
     table: str
-    references: Mapping[SystemId, SystemId]
+    pairs: list[SystemPair]
 
-    def run_tests(
-        self, scores: ScoreIndex, reverse: bool = False
-    ) -> Iterator[tuple[SystemId, str, PairedTest]]:
-        """Yield each system minus its reference, or the `reverse`, in each metric of `table`."""
-        step = -1 if reverse else 1
-        for metric in dict.fromkeys(name for system in self.references for name in scores[system]):
-            if self.table != "comparisons" or metric in COMPARED_METRICS:
-                pairs = {
-                    system: pair_runs(
-                        *(scores[side][metric] for side in (reference, system)[::step])
-                    )
-                    for system, reference in self.references.items()
-                    if metric in scores[system] and metric in scores.get(reference, ())
-                }
-                for system, test in zip(pairs, run_paired_tests([*pairs.values()]), strict=True):
-                    yield system, metric, test
+    def run_tests(self, scores: ScoreIndex) -> Iterator[tuple[SystemPair, str, PairedTest]]:
+        """Yield each pair's test in each metric of `table` that both of its sides have."""
+        paired: dict[str, dict[SystemPair, PairedRuns]] = defaultdict(dict)
+        for system, reference in self.pairs:
+            for metric, runs in scores[system].items():
+                is_tested = self.table != "comparisons" or metric in COMPARED_METRICS
+                if is_tested and metric in scores[reference]:
+                    paired[metric][system, reference] = pair_runs(scores[reference][metric], runs)
+        for metric, pairs in paired.items():
+            yield from zip(pairs, repeat(metric), run_paired_tests(list(pairs.values())))
 
 
 def list_families(
@@ -57,14 +51,13 @@ def list_families(
         trained[system.experiment].append(system)
 
     def add_family(table: str, systems: Iterable[SystemId], **changes: str) -> None:
-        pairs = {system: system._replace(**changes) for system in systems}
-        families.append(Family(table, {a: b for a, b in pairs.items() if a != b}))
+        pairs = ((system, system._replace(**changes)) for system in systems)
+        families.append(Family(table, [(a, b) for a, b in pairs if a != b and b in scores]))
 
     for systems in trained.values():
         add_family("significance", systems, name=BASELINE_VARIANT)
-        add_family(
-            "rewording", (s for s in systems if HINT_VARIANTS.get(s.name)), name=PLAIN_HINT_VARIANT
-        )
+        reworded = (system for system in systems if HINT_VARIANTS.get(system.name))
+        add_family("rewording", reworded, name=PLAIN_HINT_VARIANT)
     for experiment, name in untrained:
         if name != ONE_REFERENCE:  # It is scored against other references than a model is.
             add_family("comparisons", trained[experiment], name=name)
@@ -81,8 +74,8 @@ def tabulate_tests(scores: ScoreIndex, families: Iterable[Family]) -> dict[str, 
     rows: dict[str, list[tuple[object, ...]]] = {table: [] for table in TEST_TABLES}
     for family in families:
         rows[family.table] += [
-            (system.experiment, metric, system.name, *test[1:], *family.references[system])
-            for system, metric, test in family.run_tests(scores)
+            (system.experiment, metric, system.name, *test[1:], *reference)
+            for (system, reference), metric, test in family.run_tests(scores)
         ]
     columns = ["experiment", "metric", "config", *PairedTest._fields[1:]]
     columns += ["reference_experiment", "reference"]

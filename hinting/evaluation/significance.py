@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import nctdtrinc, stdtrit
+from statsmodels.stats.weightstats import DescrStatsW
 
 from hinting.evaluation.pairing import PairedRuns
 
@@ -120,12 +121,15 @@ def run_t_test(mean: float, variance: MeanVariance) -> MeanEstimate:
 
 def estimate_mean(values: Sequence[float]) -> MeanEstimate:
     """Run a one-sample t-test on `values`, which has one value per seed."""
-    array, degrees = np.asarray(values, dtype=float), max(len(values) - 1, 1)
-    return run_t_test(array.mean(), MeanVariance(array.var() / degrees, degrees))
+    sample = DescrStatsW(np.asarray(values, dtype=float))
+    if not sample.var > _ZERO_VARIANCE:
+        return MeanEstimate(sample.mean)
+    return MeanEstimate(sample.mean, *sample.tconfint_mean(ALPHA), sample.ttest_mean(0)[1])
 
 
 def apply_holm_correction(p_values: Sequence[float]) -> list[float]:
     """Return Holm-adjusted `p_values`. A NaN stays NaN and does not count as a comparison."""
+    # statsmodels' `multipletests` is avoided, as it runs a full garbage collection on every call.
     corrected = np.array(p_values, dtype=float)
     sorted_indices = np.argsort(corrected)[: np.count_nonzero(~np.isnan(corrected))]
     scaled = corrected[sorted_indices] * np.arange(len(sorted_indices), 0, -1)

@@ -100,12 +100,10 @@ def run_report_tests(root: Path, a: StoredSystem, b: StoredSystem) -> dict[str, 
             else (root / PARAMS_PATH).read_bytes()
         )
     default_method = params.get("align", {}).get("method", DEFAULT_METHOD)
-    a_id, b_id = (SystemId(side.experiment, side.config) for side in (a, b))
-    return {
-        metric: test
-        for family in list_families(scores, params.get("experiments", {}), default_method)
-        for system, reference in ((b_id, a_id), (a_id, b_id))
-        if family.references.get(system) == reference
-        for tested_system, metric, test in family.run_tests(scores, reverse=system == a_id)
-        if tested_system == system
-    }
+    pair = SystemId(b.experiment, b.config), SystemId(a.experiment, a.config)
+    for family in list_families(scores, params.get("experiments", {}), default_method):
+        for pairs in (family.pairs, [(y, x) for x, y in family.pairs]):
+            if pair in pairs:
+                tests = family._replace(pairs=pairs).run_tests(scores)
+                return {metric: test for tested_pair, metric, test in tests if tested_pair == pair}
+    return {}

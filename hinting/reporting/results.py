@@ -15,7 +15,7 @@ import pandas as pd
 from hinting.alignment.config import DEFAULT_METHOD, AlignmentMethod, get_align_method
 from hinting.core.paths import EVENTS_DATASET, METRICS_DIRECTORY, ExperimentPaths, Run
 from hinting.data.registry import TASK_COMPONENTS
-from hinting.evaluation.contrasts import PLAIN_HINT_VARIANT, TEST_TABLES
+from hinting.evaluation.contrasts import PLAIN_HINT_VARIANT, TEST_TABLES, SystemPair
 from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.predictions import ONE_REFERENCE, Predictions, SystemKind, read_predictions
 from hinting.evaluation.significance import PairedTest
@@ -25,8 +25,6 @@ from hinting.tasks.registry import TASKS
 
 TEST_FILES = {BASELINE_VARIANT: "significance", PLAIN_HINT_VARIANT: "rewording"}
 """The stem of the CSV file with the tests against each reference configuration."""
-SystemPair = tuple[SystemId, SystemId]
-"""A system and its reference."""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hinting.core.markdown import MISSING_VALUE
+from hinting.evaluation.contrasts import SystemPair
 from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.significance import PairedTest
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import SIGNIFICANCE_MARK, UNDEFINED, UNTESTED_MARK
-from hinting.reporting.results import ReportData, SystemPair
+from hinting.reporting.results import ReportData
 from hinting.reporting.sections.caveats import render_caveats
 from hinting.reporting.tables import HEADLINE_COLUMNS, HEADLINE_HEADINGS, build_score_table
 

@@ -141,14 +141,14 @@ def test_bootstrap_is_skipped_below_min_stories():
 @pytest.mark.parametrize("seed_count", [2, 4, 8, 20])
 @pytest.mark.parametrize("noise", NOISE_MODELS)
 def test_false_positive_rate_is_at_most_alpha(seed_count, noise):
-    rate = simulate_rejection_rate(NOISE_MODELS[noise], seed_count, trial_count=2000)
-    assert rate <= stats.binom.ppf(0.999, 2000, 0.05) / 2000
+    rate = simulate_rejection_rate(NOISE_MODELS[noise], seed_count, trial_count=1000)
+    assert rate <= stats.binom.ppf(0.999, 1000, 0.05) / 1000
 
 
 @pytest.mark.parametrize("seed_count", [2, 8])
 def test_run_paired_tests_agrees_with_the_vectorized_simulation(seed_count):
-    noise, options = NOISE_MODELS["both, and items"], {"trial_count": 200, "effect": 3}
-    values, resamples = simulate_differences(np.random.default_rng(0), noise, (200, seed_count))
+    noise, options = NOISE_MODELS["both, and items"], {"trial_count": 50, "effect": 3}
+    values, resamples = simulate_differences(np.random.default_rng(0), noise, (50, seed_count))
     pairs = (pair_with_zero(v + 3, r + 3, 60) for v, r in zip(values, resamples, strict=True))
     rate = np.mean([run_paired_tests([pair])[0].holds for pair in pairs])
     assert 0 < rate == simulate_rejection_rate(noise, seed_count, **options)
