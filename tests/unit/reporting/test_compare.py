@@ -69,7 +69,7 @@ def test_compare_gives_exactly_the_reports_figures(run_compare, file, reference,
         assert (test["interval_bootstrap"] or [None] * 2) == [row.stories_low, row.stories_high]
 
 
-def test_compare_gives_the_reports_verdict_in_either_order(run_compare):
+def test_compare_applies_holm_correction_in_either_order(run_compare):
     table = pd.concat(pd.read_csv(f"metrics/{name}.csv") for name in TEST_TABLES)
     rejected = table.query("p < 0.05 and not holds").drop_duplicates(["config", "reference"])
     assert len(rejected)
