@@ -28,8 +28,9 @@ from hinting.core.datatypes import Example
 from hinting.core.fileio import remove_path, write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import Run
+from hinting.generation.batch_size import select_batch_size
 from hinting.generation.config import DecodingConfig
-from hinting.generation.generator import TextGenerator
+from hinting.generation.generator import GenerationOutput, TextGenerator
 from hinting.pipeline.profiles import apply_profile, render_params
 from hinting.pipeline.scaffold import create_project
 from hinting.pipeline.stage_graph import open_stage_graph
@@ -124,14 +125,20 @@ def _iter_longest_batch(*arguments: Any) -> Iterator[Batch]:
 class _OneBatchGenerator(TextGenerator):
     """Decodes one batch of the longest inputs. Each other output is its item's reference."""
 
-    def generate_best_texts(self, examples: Sequence[Example], config: DecodingConfig) -> list[str]:
+    def generate(
+        self, examples: Sequence[Example], config: DecodingConfig
+    ) -> list[list[GenerationOutput]]:
         lengths = dict(
             zip(examples, map(len, self.model.prompts.encode_inputs(examples)), strict=True)
         )
-        batch_size = (config.batch_size or 0) // config.resolve_num_beams(self.model.config.beams)
+        row_count = config.batch_size or select_batch_size(self.model)
+        batch_size = row_count // config.resolve_num_beams(self.model.config.beams)
         batch = sorted(examples, key=lambda example: -lengths[example])[:batch_size]
-        outputs = dict(zip(batch, super().generate_best_texts(batch, config), strict=True))
-        return [outputs.get(example, example.references[0]) for example in examples]
+        outputs = dict(zip(batch, super().generate(batch, config), strict=True))
+        return [
+            outputs.get(example, [GenerationOutput(example.references[0], {}, 0.0)])
+            for example in examples
+        ]
 
 
 def _simulate_stage(base_name: str, run: Run, rotation: int) -> None:
