@@ -13,9 +13,9 @@ run_step() {
 }
 
 OMP_NUM_THREADS=1 run_step 150 pytest -q --tb=short -n 8 tests/test_cuda.py -k "not inductor"
-run_step 180 benchmarks.gpu train
-run_step 150 benchmarks.gpu fused_step
-run_step 120 benchmarks.gpu decode
-run_step 300 pytest -q --tb=short -n 2 tests/test_cuda.py -k inductor
-run_step 1800 benchmarks.gpu compilation
+run_step 240 benchmarks.gpu train_eager
+run_step 180 benchmarks.gpu decode
+run_step 300 pytest -q --tb=short -n 4 tests/test_cuda.py -k inductor
+run_step 900 benchmarks.gpu train
+run_step 900 benchmarks.gpu compiled_trainer
 exit $status

@@ -15,54 +15,48 @@ from benchmarks.synthetic import make_examples, save_random_gpt2, save_random_t5
 from hinting.training.config import OptimizationConfig
 
 T5_BASE = {"d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12}
-_GENERATE_BATCH_SIZES = (128, 256, 512)
+_GENERATE_BATCH_SIZES = (256, 512)
 _GLUCOSE_CONFIG = OptimizationConfig(
     "target", 3e-4, batch_size=8, warmup=0, weight_decay=0, clip_norm=None
 )
 _PARACOMET_CONFIG = OptimizationConfig(
     "target", 1e-4, batch_size=4, warmup=0, weight_decay=0.01, clip_norm=1
 )
-_EXPERIMENT_ROWS = {
-    "glucose_t5": "train_gpu",
-    "paracomet_t5": "train_gpu_paracomet_t5",
-    "paracomet_gpt2": "train_gpu_paracomet_gpt2",
-}
 
 
-def measure_training(workload: training.TrainingWorkload, row_name: str) -> ResultRows:
-    """Compare the default step with the published recipe, and on GLUCOSE with `Seq2SeqTrainer`."""
+def measure_training(
+    workload: training.TrainingWorkload, row_name: str, compile_blocks: bool
+) -> ResultRows:
+    """Compare the fused step with the published recipe, and on GLUCOSE with `Seq2SeqTrainer`."""
+    run_eager = partial(training.run_hinting, workload, ablation="compilation")
+    if compile_blocks:
+        functions = {"ours": partial(training.run_hinting, workload), "compilation": run_eager}
+    else:
+        run_unfused = partial(training.run_hinting, replace(workload, fused_step=False))
+        functions = {"ours": run_eager, "fused step": run_unfused}
+        row_name += "_eager"
+    _, ablation = functions
     # The peers capture no graph, so one pass over the examples is enough to warm them up.
     peer_workload = replace(workload, warmup_steps=workload.warmup_steps // 2)
-    functions = {
-        "ours": partial(training.run_hinting, workload),
-        "recipe": partial(training.run_published_recipe, peer_workload),
-    }
+    functions["recipe"] = partial(training.run_published_recipe, peer_workload)
     if workload.task == "glucose":
         functions["trainer"] = partial(training.run_seq2seq_trainer, peer_workload)
     timings = run_interleaved(functions, concurrent_setup=True)
-    rows = {row_name: compare_timings(timings, "recipe", "examples/s")}
+    gain_from = {ablation: compare_timings(timings, ablation, "")["ratio"]}
+    rows = {row_name: compare_timings(timings, "recipe", "examples/s") | {"gain_from": gain_from}}
     if "trainer" in timings:
         rows[f"{row_name}_vs_trainer"] = compare_timings(timings, "trainer", "examples/s")
     return rows
 
 
-def measure_fused_step(workload: training.TrainingWorkload, row_name: str) -> ResultRows:
-    """Compare the fused step, without compilation, with the default step."""
-    fused_workload = replace(workload, fused_step=True)
+def measure_compiled_trainer(workload: training.TrainingWorkload, row_name: str) -> ResultRows:
+    """Compare the compiled fused step with `Seq2SeqTrainer` under `torch_compile`."""
     functions = {
-        "ours": partial(training.run_hinting, fused_workload, ablation="compilation"),
-        "default": partial(training.run_hinting, workload),
+        "ours": partial(training.run_hinting, workload),
+        "trainer": partial(training.run_seq2seq_trainer, workload, torch_compile=True),
     }
     timings = run_interleaved(functions, concurrent_setup=True)
-    return {f"{row_name}_fused": compare_timings(timings, "default", "examples/s")}
-
-
-def measure_compilation(workload: training.TrainingWorkload, row_name: str) -> ResultRows:
-    """Compare the fused step with and without compilation."""
-    run_fused = partial(training.run_hinting, replace(workload, fused_step=True))
-    functions = {"ours": run_fused, "eager": partial(run_fused, ablation="compilation")}
-    timings = run_interleaved(functions, concurrent_setup=True)
-    return {f"{row_name}_compiled": compare_timings(timings, "eager", "examples/s")}
+    return {f"{row_name}_vs_compiled_trainer": compare_timings(timings, "trainer", "examples/s")}
 
 
 def measure_decoding(
@@ -104,7 +98,14 @@ def make_workload(
     step_count = trial_count * steps_per_trial
     examples = make_examples(task, step_count * config.batch_size) * 3
     return training.TrainingWorkload(
-        task, str(model_directory), config, examples, steps_per_trial, trial_count, 2 * step_count
+        task,
+        str(model_directory),
+        config,
+        examples,
+        steps_per_trial,
+        trial_count,
+        warmup_steps=2 * step_count,
+        fused_step=True,
     )
 
 
@@ -115,28 +116,27 @@ def _compare_with_fastest(timings: dict[str, Timing], keyword: str, unit: str) -
 
 
 def main() -> None:
-    training_parts = {
-        "train": measure_training,
-        "fused_step": measure_fused_step,
-        "compilation": measure_compilation,
-    }
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("part", choices=[*training_parts, "decode"])
-    parser.add_argument("--experiment", choices=_EXPERIMENT_ROWS, help="default: all of them")
-    arguments = parser.parse_args()
+    parser.add_argument("part", choices=("train_eager", "decode", "train", "compiled_trainer"))
+    part = parser.parse_args().part
     if not torch.cuda.is_available():
         parser.error("the GPU benchmarks need a CUDA device")
     with TemporaryDirectory() as directory:
         with torch.device("cuda"):  # Random initialization takes several seconds on a CPU.
-            save_random_t5(T5_BASE, Path(directory, "t5"))
-            save_random_gpt2({}, Path(directory, "gpt2"))
-        if arguments.part == "decode":
-            save_results(measure_decoding(Path(directory, "t5")))
-            return
-        for experiment in [arguments.experiment] if arguments.experiment else _EXPERIMENT_ROWS:
-            task, architecture = experiment.split("_")
-            workload = make_workload(task, Path(directory, architecture))
-            save_results(training_parts[arguments.part](workload, _EXPERIMENT_ROWS[experiment]))
+            t5 = save_random_t5(T5_BASE, Path(directory, "t5"))
+            gpt2 = save_random_gpt2({}, Path(directory, "gpt2"))
+        workloads = {
+            "train_gpu": make_workload("glucose", t5),
+            "train_gpu_paracomet_t5": make_workload("paracomet", t5),
+            "train_gpu_paracomet_gpt2": make_workload("paracomet", gpt2),
+        }
+        if part == "decode":
+            save_results(measure_decoding(t5))
+        elif part == "compiled_trainer":
+            save_results(measure_compiled_trainer(workloads["train_gpu"], "train_gpu"))
+        else:
+            for row_name, workload in workloads.items():
+                save_results(measure_training(workload, row_name, compile_blocks=part == "train"))
 
 
 if __name__ == "__main__":

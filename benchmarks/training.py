@@ -65,9 +65,6 @@ def run_hinting(workload: TrainingWorkload, end_trial: TrialCallback, ablation: 
         patch("hinting.training.trainer.enable_packing", return_value=False).start()
     if ablation == "dropout":
         patch("hinting.training.cpu_dropout.apply_dropout", torch.nn.functional.dropout).start()
-    if ablation == "graphs":
-        patch("hinting.training.step.CudaGraphRunner", lambda function: function).start()
-        patch("hinting.training.trainer.PAD_TO_MULTIPLE_OF", 1).start()
     if ablation != "compilation" and torch.cuda.is_available():  # As for a run of full length.
         patch("hinting.training.trainer.MIN_STEPS_TO_COMPILE", 0).start()
     model_config = ModelConfig(workload.pretrained, 256, 128, beams=1)
@@ -108,7 +105,7 @@ def load_reference_model(pretrained: str, task: str) -> tuple[Any, Any]:
     auto_class: Any = (
         transformers.AutoModelForSeq2SeqLM if is_seq2seq else transformers.AutoModelForCausalLM
     )
-    hf_model = auto_class.from_pretrained(name, dtype=torch.float32, **options)
+    hf_model = auto_class.from_pretrained(name, dtype=torch.float32, use_kernels=False, **options)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
     tokenizer.add_tokens([*TASKS[task].special_tokens, *([] if is_seq2seq else ["<|sep|>"])])
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
@@ -179,6 +176,8 @@ def run_seq2seq_trainer(
         def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
             workload.end_trial_if_due(state.global_step, end_trial)
 
+    # cuDNN's attention builds a plan for each new shape, which would dominate a short benchmark.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     hf_model, tokenizer = load_reference_model(workload.pretrained, workload.task)
     task, device_config = TASKS[workload.task], DeviceConfig.detect("auto")
     dataset: Any = [

@@ -37,12 +37,13 @@ def run_with_example_count_check(function, end_trial):
 def test_gpu_benchmarks_report_expected_rows_and_example_counts(tmp_path, monkeypatch):
     example_counts = []
 
-    def run_and_record_counts(functions):
+    def run_and_record_counts(functions, **options):
         timings = run_interleaved(
             {
                 name: partial(run_with_example_count_check, function)
                 for name, function in functions.items()
-            }
+            },
+            **options,
         )
         example_counts.append(
             {name: [count for count, _ in timing.trials] for name, timing in timings.items()}
@@ -54,20 +55,22 @@ def test_gpu_benchmarks_report_expected_rows_and_example_counts(tmp_path, monkey
     monkeypatch.setattr(gpu, "_GENERATE_BATCH_SIZES", (1, 2))
     t5 = synthetic.save_random_t5(dimensions, tmp_path / "t5")
     gpt2 = synthetic.save_random_gpt2({"n_embd": 8, "n_layer": 1, "n_head": 2}, tmp_path / "gpt2")
-    rows = gpu.measure_glucose_training(t5, steps_per_trial=1, trial_count=2)
-    rows |= gpu.measure_paracomet_training("gpt2", gpt2, steps_per_trial=1, trial_count=2)
+    make_workload = partial(gpu.make_workload, steps_per_trial=1, trial_count=2)
+    rows = gpu.measure_training(make_workload("glucose", t5), "t5", compile_blocks=False)
+    rows |= gpu.measure_training(make_workload("paracomet", gpt2), "gpt2", compile_blocks=True)
     rows |= gpu.measure_decoding(t5, examples_per_trial=2, trial_count=1)
 
     assert {name: row["unit"] for name, row in rows.items()} == {
-        "train_gpu": "examples/s",
-        "train_gpu_vs_trainer": "examples/s",
-        "train_gpu_paracomet_gpt2": "examples/s",
+        "t5_eager": "examples/s",
+        "t5_eager_vs_trainer": "examples/s",
+        "gpt2": "examples/s",
         "decode_gpu": "items/s",
         "decode_gpu_vs_generate": "items/s",
     }
-    assert len(rows["train_gpu"]["gain_from"]) == 3
+    assert list(rows["t5_eager"]["gain_from"]) == ["fused step"]
+    assert list(rows["gpt2"]["gain_from"]) == ["compilation"]
     assert [list(counts.values()) for counts in example_counts] == [
-        [[8, 8]] * 7,
-        [[4, 4]] * 2,
+        [[8, 8]] * 4,
+        [[4, 4]] * 3,
         [[2]] * 4,
     ]
