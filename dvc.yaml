@@ -48,7 +48,6 @@ stages:
       - data/wordnet.zip
 
   align_heuristic:
-    desc: The optional keys of `align` that it reads are in its fingerprint.
     cmd: python -m stages.align_heuristic
     meta: {gpu: true}
     deps:
@@ -65,9 +64,12 @@ stages:
       - align.cells_per_story
       - align.inferences_per_cell
       - align.seed
+      - align.validation_events
+      - align.test_events
       - align.reranker
       - align.shortlist
       - align.events_per_sentence
+      - align.batch_size
       - align.precision
       - data.atomic
       - data.stories
@@ -77,7 +79,6 @@ stages:
       - data/aligned/heuristic
 
   align_dense:
-    desc: The keys of `align.dense`, which are optional, are in its fingerprint.
     cmd: python -m stages.align_dense
     meta: {gpu: true}
     deps:
@@ -94,6 +95,9 @@ stages:
       - align.cells_per_story
       - align.inferences_per_cell
       - align.seed
+      - align.validation_events
+      - align.test_events
+      - align.dense
       - data.atomic
       - data.stories
       - data.story_splits
@@ -112,6 +116,7 @@ stages:
       - data/sample/gold_set.jsonl
       - data/wordnet.zip
     params:
+      - align.method
       - data.atomic
       - data.stories
     outs:
@@ -179,6 +184,7 @@ stages:
         - data/prepared/${item.task}
         - data/datasets
       params:
+        - align.method
         - experiments.${key}.task
       outs:
         - data/splits/${key}
@@ -440,10 +446,10 @@ stages:
     deps:
       - data/fingerprints/code/aggregate
       - data/augmented
-      - data/fingerprints/alignment/method
       - outputs/curves
       - outputs/scores
     params:
+      - align.method
       - experiments
     outs:
       - metrics/runs.csv:
@@ -468,7 +474,6 @@ stages:
       - data/fingerprints/code/report
       - data/ratings
       - metrics/lengths
-      - data/fingerprints/alignment/method
       - metrics/runs.csv
       - metrics/baselines.csv
       - metrics/significance.csv
@@ -481,6 +486,7 @@ stages:
       - configs
       - seeds
       - hint
+      - align.method
       - experiments
     outs:
       - metrics/report.md:

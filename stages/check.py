@@ -17,7 +17,7 @@ from hinting.core.stage_inputs import CHECK_STAGE, guard_inputs
 from hinting.pipeline.declarations import read_declarations
 from hinting.pipeline.external_inputs import copy_untracked_inputs, record_external_inputs
 from hinting.pipeline.pruning import prune_stale_runs
-from hinting.pipeline.schema import PipelineConfig
+from hinting.pipeline.schema import load_pipeline_config
 from stages import run_stage
 
 
@@ -26,7 +26,7 @@ def main(params: ParamsFile) -> None:
     workspace = Path(os.environ.get("DVC_ROOT") or ".")
     if not workspace.samefile("."):
         copy_untracked_inputs(workspace, Path(), params)
-    config = params.load("", PipelineConfig)
+    config = load_pipeline_config(params)
     with Repo(".") as repo:
         stages = read_declarations(repo)
         inputs = [path for path in stages[CHECK_STAGE].dependencies if path != EXTERNAL_DIRECTORY]

@@ -18,6 +18,7 @@ from hinting.cli import (
     serve,
     study,
     sweep,
+    upgrade,
     verify,
 )
 from hinting.cli.project_code import exec_project_code
@@ -33,7 +34,7 @@ app = typer.Typer(
 )
 for command in (
     *(infer.infer, graph.graph, verify.verify, serve.serve),
-    *(init.init, profile.profile, run.run, sweep.sweep),
+    *(init.init, upgrade.upgrade, profile.profile, run.run, sweep.sweep),
     *(compare.compare, diff.diff, inspect.inspect, score.score),
 ):
     app.command()(command)
@@ -46,6 +47,7 @@ def main() -> None:
     # An exception, unlike the default action, stops child processes and removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     with exit_on_error():
-        exec_project_code()
+        if sys.argv[1:2] != ["upgrade"]:  # It replaces the project's code with this one.
+            exec_project_code()
         sys.argv[0] = "hinting"  # DVC names the holder of a lock by it.
         app(prog_name="hinting")

@@ -50,7 +50,7 @@ def open_stage_params() -> Iterator[ParamsFile]:
     with guard_inputs(list(map(Path, inputs["deps"])), ParamsFile(params.path), inputs["params"]):
         for key, name in manifest["models"].items():
             section, _, field = key.rpartition(".")
-            params.get(section, {})[field] = name
+            params.get(section)[field] = name
         yield params
 
 

@@ -7,12 +7,12 @@ The `check` stage gives each a path in `data/fingerprints/`, `data/external/mode
 import json
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from dvc.utils.serialize import dumps_yaml
 
+from hinting.alignment.config import METHODS
 from hinting.core.errors import HintingError, add_error_context
 from hinting.core.fileio import atomic_write, remove_path, write_json, write_text
 from hinting.core.params import ParamsFile
@@ -91,7 +91,7 @@ def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: S
 
 
 def _get_fingerprints(config: PipelineConfig) -> dict[str, str]:
-    """Return whether each input is used, with the optional keys, which `dvc.yaml` cannot name."""
+    """Return whether each input is used, and the optional keys that `dvc.yaml` cannot name."""
     fingerprints = {}
     for name in TASK_COMPONENTS:
         fingerprints[f"tasks/{name}"] = "used" if name in config.used_tasks else UNUSED
@@ -103,13 +103,9 @@ def _get_fingerprints(config: PipelineConfig) -> dict[str, str]:
     for name, experiment in config.experiments.items():
         optional_values = [experiment.dataset, experiment.test_datasets, experiment.align_method]
         fingerprints[f"splits/{name}"] = json.dumps(optional_values)
-    align = config.align
-    fingerprints["alignment/method"] = align.method
-    options = {"heuristic": {"batch_size": align.batch_size}, "dense": asdict(align.dense)}
-    held_out = {"validation_events": align.validation_events, "test_events": align.test_events}
-    for method, values in options.items():
+    for method in METHODS:
         is_used = method in config.used_align_methods
-        fingerprints[f"alignment/{method}"] = json.dumps(values | held_out) if is_used else UNUSED
+        fingerprints[f"alignment/{method}"] = "used" if is_used else UNUSED
     return fingerprints
 
 

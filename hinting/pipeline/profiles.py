@@ -78,14 +78,23 @@ def render_params(base: Path, overlay: Path) -> str:
             problem = "is a cycle" if parent in overlays else "names no profile"
             raise HintingError(f"{overlays[0]}: `{_EXTENDS_KEY}: {name}` {problem}")
         overlays.insert(0, parent)
-    yaml, buffer = YAML(), StringIO()
-    yaml.width = 120
-    yaml.Representer = _ExplicitNullRepresenter
-    values = yaml.load(base)
+    values = create_yaml().load(base)
     for path in overlays:
         with add_error_context(str(path)):
-            _merge_overlay(values, yaml.load(path), "")
-    yaml.dump(values, buffer)
+            _merge_overlay(values, create_yaml().load(path), "")
+    return dump_yaml(values)
+
+
+def create_yaml() -> YAML:
+    """Return a loader and dumper that keeps comments and quotes."""
+    yaml = YAML()
+    yaml.width, yaml.preserve_quotes, yaml.Representer = 120, True, _ExplicitNullRepresenter
+    return yaml
+
+
+def dump_yaml(values: Any) -> str:
+    buffer = StringIO()
+    create_yaml().dump(values, buffer)
     return buffer.getvalue()
 
 

@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat, StrictInt
 
 from hinting.alignment.config import AlignmentConfig, AlignmentMethod, get_align_method
 from hinting.core.config import BaseConfig
+from hinting.core.params import ParamsFile
 from hinting.core.paths import EVENTS_DATASET, MANUAL_DIRECTORY, RAW_DIRECTORY, Run, list_runs
 from hinting.data.dataset_config import DatasetSource
 from hinting.data.registry import TASK_COMPONENTS
@@ -22,6 +23,7 @@ from hinting.generation.config import PredictConfig
 from hinting.hints.config import HINT_VARIANTS, DatasetConfig, HintConfig
 from hinting.hints.sampling import get_part_aliases
 from hinting.modeling.config import ModelConfig
+from hinting.pipeline.migration import require_current_params
 from hinting.tasks.registry import TASKS
 from hinting.training.config import OptimizationConfig, TrainConfig
 from hinting.verification.config import VerifierConfig
@@ -199,6 +201,12 @@ class PipelineConfig(BaseConfig):
                 _check_exists(f"data.{key}", path)
             elif key in self.unfetched_paths and key in self.used_data_keys:
                 raise ValueError(f"data.{key}: nothing in `fetch` provides {path}")
+
+
+def load_pipeline_config(params: ParamsFile) -> PipelineConfig:
+    config = params.load("", PipelineConfig)
+    require_current_params(params)
+    return config
 
 
 def _check_exists(key: str, path: Path) -> None:

@@ -17,7 +17,7 @@ from hinting.pipeline.code_dependencies import list_outdated_scripts
 from hinting.pipeline.declarations import read_declarations
 from hinting.pipeline.lock_file import repair_lock_file, repair_path_locks
 from hinting.pipeline.run_lock import hold_run_lock
-from hinting.pipeline.schema import PipelineConfig
+from hinting.pipeline.schema import PipelineConfig, load_pipeline_config
 from hinting.pipeline.subprocess_utils import require_project
 
 
@@ -75,7 +75,7 @@ def open_stage_graph(targets: Sequence[str], exclusive: bool = True) -> Iterator
             DVC raises an exception, or `exclusive` is set here and in another process.
     """
     require_project(Path())
-    config = ParamsFile().load("", PipelineConfig)
+    config = load_pipeline_config(ParamsFile())
     try:
         run_lock = hold_run_lock() if exclusive else nullcontext()
         with run_lock, Repo(".", _wait_for_lock=True) as repo:

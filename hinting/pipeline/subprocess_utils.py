@@ -20,12 +20,12 @@ sys.exit(dvc.cli.main())
 """
 
 
-def run_git(directory: Path, *arguments: str) -> str:
+def run_git(directory: Path, *arguments: str, **variables: str) -> str:
     """Run git in `directory` and return its stripped stdout. Raise `HintingError` if it fails."""
     command = ["git", *arguments]
-    result = subprocess.run(command, cwd=directory, capture_output=True)
+    result = subprocess.run(command, cwd=directory, env=os.environ | variables, capture_output=True)
     if result.returncode:
-        message = os.fsdecode(result.stderr).strip().partition("\n")[0]
+        message = " ".join(os.fsdecode(result.stderr).split())
         raise HintingError(f"git failed in {directory}: {message}")
     return os.fsdecode(result.stdout).strip()
 
