@@ -15,7 +15,7 @@ test: install
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadscope -m "not system"
 
 test-system: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest -m system
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadscope -m system
 
 deps: install
 	.venv/bin/dvc repro check

@@ -33,11 +33,15 @@ def run(
         if not any(map(graph.has_changed, graph.dependencies)):
             typer.echo("Everything is up to date.")
             return
+        outdated_stages = graph.get_outdated_stages()
         gpu_stages = {name for name, stage in graph.declarations.items() if stage.meta.gpu}
         allocator = ResourceAllocator(gpu_stages, jobs, per_gpu, ray)
-        server = ForkServer(allocator.environment)
-        outdated_stages = graph.get_outdated_stages()
-        allocator.set_gpus(server.find_gpus())
+        # `check` can invalidate any stage, through the inputs that it fingerprints.
+        candidates = graph.dependencies if "check" in outdated_stages else outdated_stages
+        loads_model = not gpu_stages.isdisjoint(candidates)
+        server = ForkServer(allocator.environment, loads_model)
+        if loads_model:
+            allocator.set_gpus(server.find_gpus())
         if dry:
             lines = format_dry_run(graph.config, outdated_stages, allocator, server)
             typer.echo("\n".join(lines))

@@ -26,7 +26,7 @@ from hinting.pipeline.subprocess_utils import get_stage_environment, kill_descen
 
 Result = TypeVar("Result")
 
-_PRELOADED_MODULES = [
+LIGHT_MODULES = [
     "dvc.repo",
     "dvc.repo.experiments",
     "dvc.scm",
@@ -39,12 +39,14 @@ _PRELOADED_MODULES = [
     "pyarrow.parquet",
     "pydantic.type_adapter",
     "sacrebleu",
+    "typer",
+]
+TORCH_MODULES = [
     "torch._dynamo",  # Every optimizer imports it.
     "transformers.models.auto.modeling_auto",
     "transformers.models.auto.tokenization_auto",
     "transformers.models.gpt2.modeling_gpt2",
     "transformers.models.t5.modeling_t5",
-    "typer",
 ]
 _MODULE_COMMAND_PATTERN = re.compile(r"python -m (stages\.\w+)((?: [\w.@-]+)*)")
 
@@ -62,12 +64,13 @@ class ForkServer:
 
     Args:
         environment: Variables for every child. Libraries read some of them only on import.
+        preloads_torch: Whether to import `TORCH_MODULES`, which takes most of the time.
     """
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], preloads_torch: bool = True) -> None:
         os.environ.update(environment, **get_stage_environment())
         self._context = multiprocessing.get_context("forkserver")
-        self._context.set_forkserver_preload(_PRELOADED_MODULES)
+        self._context.set_forkserver_preload(LIGHT_MODULES + TORCH_MODULES * preloads_torch)
         forkserver.ensure_running()
         self._needs_new_interpreter = False
 

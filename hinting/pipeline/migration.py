@@ -13,7 +13,7 @@ _ADDED_ALIGN_KEYS = {
     "batch_size": 1,
     "dense": {},
 }
-"""With the values that earlier releases assumed. `dvc.yaml` names these keys, so they must exist."""
+"""With the values that earlier releases assumed. `dvc.yaml` names them, so they must exist."""
 
 
 def migrate_params(path: Path) -> str | None:

@@ -14,6 +14,7 @@ from pathlib import Path
 import yaml
 
 from hinting.pipeline.scaffold import create_project
+from tests.utils.preloaded import PROGRAMS, run_preloaded
 
 
 def build_environment(**variables):
@@ -99,12 +100,18 @@ class TemporaryProject:
         files = (path for path in (self.root / "metrics").rglob("*") if path.is_file())
         return {path.relative_to(self.root): path.read_bytes() for path in files}
 
-    def run(self, *command, ok=True, **variables):
-        """Return the command's output, and assert that it succeeds if and only if `ok`."""
+    def run(self, *command, ok=True, preloaded=True, **variables):
+        """Return the command's output, and assert that it succeeds if and only if `ok`.
+
+        With `preloaded=False`, DVC or `hinting` runs in a new interpreter.
+        """
         environment = build_environment(**variables)
-        result = subprocess.run(
-            command, cwd=self.root, env=environment, capture_output=True, text=True
-        )
+        if preloaded and command[0] in PROGRAMS:
+            result = run_preloaded(command, self.root, environment)
+        else:
+            result = subprocess.run(
+                command, cwd=self.root, env=environment, capture_output=True, text=True
+            )
         output = result.stdout + result.stderr
         assert (result.returncode == 0) == ok, output[-4000:]
         return output
