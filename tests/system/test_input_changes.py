@@ -1,12 +1,11 @@
 """An input that changes while a stage runs never enters DVC's record."""
 
-import subprocess
-from contextlib import contextmanager
+import re
 from functools import cache
 
 import pytest
 
-from tests.utils.project import TemporaryProject, wait_until
+from tests.utils.project import TemporaryProject
 
 pytestmark = pytest.mark.system
 STAGE = "prepare_glucose"
@@ -17,26 +16,24 @@ EDITS = {
     "data/sample/glucose_train.csv": ("data/sample/glucose_train.csv", "Someone_A", "Someone_Z"),
 }
 """By the name that the error must give."""
-PAUSING_MAIN = """
-def run_and_pause(params):
-    import os, pathlib, time
+PATCHED_MAIN = """
+def run_with_command(params):
+    import os, pathlib
     main(params)
     label = 'first'
     pathlib.Path("data/prepared/glucose/label").write_text(label)
-    if marker := os.environ.get("PAUSE_MARKER"):
-        pathlib.Path(marker).touch()
-        while os.path.exists(marker):
-            time.sleep(0.01)
+    os.system(os.environ.get("DURING_STAGE", "true"))
 
-run_stage(run_and_pause)
+run_stage(run_with_command)
 """
+"""Runs the shell command in DURING_STAGE, as a user in a second terminal would."""
 
 
 @pytest.fixture(scope="module")
 def template(tmp_path_factory, tiny_models):
     root = tmp_path_factory.mktemp("template")
     project = TemporaryProject.create_tiny(root, tiny_models, {"glucose_t5": "t5"}, ["hint"])
-    project.replace_text(f"stages/{STAGE}.py", "    run_stage(main)", f"    pass{PAUSING_MAIN}")
+    project.replace_text(f"stages/{STAGE}.py", "    run_stage(main)", f"    pass{PATCHED_MAIN}")
     project.run("dvc", "repro", "check")
     project.commit_all()
     return project
@@ -59,17 +56,12 @@ def read_outputs(project):
     return {path.name: path.read_bytes() for path in project.root.glob("data/prepared/glucose/*")}
 
 
-@contextmanager
-def pause_stage(project, *command):
-    """Yield the process while the stage is paused after its work, and then let it continue."""
-    marker = project.root.with_name("paused")
-    options = {"stderr": subprocess.STDOUT, "PAUSE_MARKER": marker}
-    with project.start_process(*command, **options) as process:
-        wait_until(lambda: marker.exists() or process.poll() is not None)
-        assert marker.exists(), process.stdout.read()
-        yield process
-        marker.unlink()
-        process.output = process.communicate()[0]
+def prepare_edit(project, edit_name):
+    """Return a shell command that makes the edit."""
+    path, old, new = EDITS[edit_name]
+    text = (project.root / path).read_text(encoding="utf-8")
+    project.root.with_name("edited").write_text(text.replace(old, new), encoding="utf-8")
+    return f"cp ../edited {path}"
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=" ".join)
@@ -77,13 +69,11 @@ def pause_stage(project, *command):
 def test_edit_during_a_stage_is_not_recorded(
     template, get_clean_outputs, tmp_path, command, edit_name
 ):
-    project, (path, old, new) = template.copy_to(tmp_path / "project"), EDITS[edit_name]
+    project, path = template.copy_to(tmp_path / "project"), EDITS[edit_name][0]
     assert get_clean_outputs(edit_name) != get_clean_outputs(None)
     original = (project.root / path).read_bytes()
-    with pause_stage(project, *command, STAGE) as process:
-        project.replace_text(path, old, new)
-    assert process.returncode != 0
-    assert f"error: {edit_name}" in process.output
+    output = project.run(*command, STAGE, ok=False, DURING_STAGE=prepare_edit(project, edit_name))
+    assert f"error: {edit_name}" in output
     assert f"\n  {STAGE}:" not in (project.root / "dvc.lock").read_text()
 
     project.run(*command, STAGE)
@@ -95,9 +85,9 @@ def test_edit_during_a_stage_is_not_recorded(
 
 def test_edit_during_an_experiment_fails_it(template, tmp_path):
     project = template.copy_to(tmp_path / "project")
-    with pause_stage(project, "dvc", "exp", "run", STAGE) as process:
-        project.replace_text(*EDITS["glucose.validation_share"])
-    assert "glucose.validation_share in params.yaml changed" in process.output
+    edit = prepare_edit(project, "glucose.validation_share")
+    output = project.run("dvc", "exp", "run", STAGE, ok=False, DURING_STAGE=edit)
+    assert "glucose.validation_share in params.yaml changed" in output
     assert project.run("dvc", "exp", "list") == ""
 
 
@@ -109,22 +99,21 @@ def test_run_records_untouched_stages_and_guards_any_command(template, tmp_path)
     (project.root / "own/dvc.yaml").write_text(
         f"stages: {{copy: {{cmd: {command}, deps: [notes], outs: [copy]}}}}"
     )
-    with pause_stage(project, "hinting", "run", STAGE, "wordnet", "own/dvc.yaml:copy") as process:
-        project.replace_text(*EDITS["glucose.validation_share"])
-    assert "2 stage(s) failed" in process.output
-    assert "own/notes changed" in process.output
+    edit, targets = prepare_edit(project, "glucose.validation_share"), ("wordnet", "own/dvc.yaml")
+    output = project.run("hinting", "run", "--jobs=1", STAGE, *targets, ok=False, DURING_STAGE=edit)
+    assert "2 stage(s) failed" in output
+    assert "own/notes changed" in output
     assert "\n  wordnet:" in (project.root / "dvc.lock").read_text()
     assert not (project.root / "own/dvc.lock").exists()
 
 
 def test_run_refuses_a_second_run_and_a_write_to_its_inputs(template, tmp_path):
     project = template.copy_to(tmp_path / "project")
-    with pause_stage(project, "hinting", "run", STAGE) as process:
-        holder = f"hinting run {STAGE} (PID {process.pid})"
-        assert holder in project.run("hinting", "run", ok=False)
-        output = project.run("dvc", "repro", "--force", "--single-item", "check", ok=False)
-        assert f"(PID {process.pid}): hinting run" in output
-    assert process.returncode == 0
+    commands = "hinting run 2> ../second_run; dvc repro --force check 2> ../repro"
+    project.run("hinting", "run", STAGE, DURING_STAGE=commands)
+    pattern = rf"error: .* already running in this project: hinting run {STAGE} \(PID (\d+)\)\n"
+    process_id = re.fullmatch(pattern, (tmp_path / "second_run").read_text())[1]
+    assert f"(PID {process_id}): hinting run {STAGE}" in (tmp_path / "repro").read_text()
 
 
 def test_manual_data_is_shared_through_dvc(template, tmp_path):

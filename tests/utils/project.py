@@ -117,14 +117,13 @@ class TemporaryProject:
         return output
 
     @contextmanager
-    def start_process(self, *command, stderr=None, **variables):
+    def start_process(self, *command, **variables):
         """Run `command` in the background, and kill its process group when the block exits."""
         with subprocess.Popen(
             command,
             cwd=self.root,
             env=build_environment(**variables),
             stdout=subprocess.PIPE,
-            stderr=stderr,
             text=True,
             start_new_session=True,
             # A shell's background jobs inherit an ignored SIGINT.
