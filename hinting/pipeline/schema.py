@@ -21,7 +21,7 @@ from hinting.evaluation.queries import QueryConfig
 from hinting.evaluation.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.hints.config import HINT_VARIANTS, DatasetConfig, HintConfig
-from hinting.hints.sampling import get_part_aliases
+from hinting.hints.sampling import get_part_aliases, warn_of_unmatched_parts
 from hinting.modeling.config import ModelConfig
 from hinting.pipeline.migration import require_current_params
 from hinting.tasks.registry import TASKS
@@ -206,6 +206,8 @@ class PipelineConfig(BaseConfig):
 def load_pipeline_config(params: ParamsFile) -> PipelineConfig:
     config = params.load("", PipelineConfig)
     require_current_params(params)
+    for name, experiment in config.experiments.items():
+        warn_of_unmatched_parts(name, TASKS[experiment.task], config.hint.parts)
     return config
 
 

@@ -22,6 +22,7 @@ from hinting.human_eval.summary import summarize_ratings
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.metadata import ModelMetadata
 from hinting.pipeline.compare import StoredSystem
+from hinting.pipeline.migration import migrate_params
 from hinting.pipeline.schema import PipelineConfig
 from hinting.tasks.registry import TASKS
 from hinting.training.config import TrainConfig
@@ -194,7 +195,8 @@ def test_released_params_are_valid(monkeypatch):
 )
 def test_released_params_expand_the_pipeline(tmp_path, directory, run_count):
     shutil.copy(ROOT / "dvc.yaml", tmp_path)
-    shutil.copy(directory / "params.yaml", tmp_path)
+    path = Path(shutil.copy(directory / "params.yaml", tmp_path))
+    path.write_text(migrate_params(path) or path.read_text())
     with Repo.init(str(tmp_path), no_scm=True) as repo:
         stages = repo.index.stages
         assert sum(stage.name.startswith("train@") for stage in stages) == run_count

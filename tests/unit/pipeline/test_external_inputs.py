@@ -1,6 +1,7 @@
 """The `check` stage, called in this process."""
 
 import json
+import logging
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,14 @@ def test_data_of_an_unused_task_need_not_be_in_fetch(project):
     stages = json.loads(Path("data/fingerprints/stages.json").read_bytes())["stages"]
     missing = [path for path in stages["align_heuristic"]["deps"] if not Path(path).exists()]
     assert missing == ["data/wordnet.zip"]
+
+
+def test_check_names_the_parts_that_an_experiment_hints_instead(project, caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("hinting"), "propagate", True)
+    project.replace_text("params.yaml", "  parts: null", "  parts: [general]")
+    run_check()
+    assert "the experiment paracomet_t5 hints subject, relation, object" in caplog.text
+    assert "glucose_t5" not in caplog.text
 
 
 @pytest.fixture
