@@ -13,19 +13,32 @@ import networkx as nx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 import hinting
 from hinting import Answer, HintingError
+from hinting.cli import app
 from hinting.inference.graph_caption import format_caption
 from hinting.inference.graph_export import get_graph_exporter
 from hinting.inference.graph_layout import compute_layout
 from hinting.inference.inputs import Question, QuestionValidator, split_story
 from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
 from hinting.modeling.metadata import ModelMetadata
-from tests.utils.project import TemporaryProject
 
 STORY = ["Ana woke up late.", "She missed the bus."]
 MARKUP_TEXT = '<script>"a" & $\\frac$ ]]>'
+
+
+@pytest.fixture
+def run_graph(trained_models, monkeypatch):
+    monkeypatch.setattr("hinting.modeling.device.configure_runtime", lambda: None)
+
+    def run_graph(model_name, *options):
+        argv = ["graph", str(trained_models / model_name), "--story", " ".join(STORY), *options]
+        result = CliRunner().invoke(app, [*argv, "--precision=fp32"], catch_exceptions=False)
+        return nx.node_link_graph(json.loads(result.stdout))
+
+    return run_graph
 
 
 def build_stub_graph(trained_models, answers, story=STORY, **plan_options):
@@ -89,16 +102,16 @@ def test_graph_applies_entity_to_every_sentence_and_relation(trained_models):
     assert all(node.startswith("Zoë") and node != "Zoë" for node in set(graph) - set(STORY))
 
 
-def test_graph_command_matches_library(trained_models):
-    arguments = ("--story", " ".join(STORY), "--about=Ana", "--depth=2", "--precision=fp32")
-    output = TemporaryProject(trained_models).run("hinting", "graph", "paracomet", *arguments)
+def test_graph_command_matches_library(trained_models, run_graph):
+    actual = run_graph("paracomet", "--about=Ana", "--depth=2")
     graph = hinting.load(trained_models / "paracomet", "fp32").graph(STORY, about="Ana", depth=2)
-    assert list(nx.node_link_graph(json.loads(output)).edges) == list(graph.edges)
+    assert list(actual.edges) == list(graph.edges)
+    assert actual.graph == graph.graph | {"model": "paracomet"}
     assert {source for source, _, depth in graph.edges(data="depth") if depth == 1} == {STORY[0]}
     assert max(depth for *_, depth in graph.edges(data="depth")) == 2
 
 
-def test_graph_drops_implausible_edges(trained_models, model, verifier, verifier_directory):
+def test_graph_drops_implausible_edges(run_graph, model, verifier, verifier_directory):
     def list_edges(graph):
         return sorted(graph.edges(keys=True, data="plausibility"))
 
@@ -110,9 +123,7 @@ def test_graph_drops_implausible_edges(trained_models, model, verifier, verifier
     assert list_edges(filtered_graph) == [edge for edge in edges if edge[-1] >= threshold]
 
     options = [f"--min-plausibility={threshold}", f"--verifier={verifier_directory}"]
-    arguments = ["graph", "glucose", "--story", " ".join(STORY), "--precision=fp32", *options]
-    output = TemporaryProject(trained_models).run("hinting", *arguments)
-    assert list_edges(nx.node_link_graph(json.loads(output))) == list_edges(filtered_graph)
+    assert list_edges(run_graph("glucose", *options)) == list_edges(filtered_graph)
 
 
 def test_graph_arguments_are_validated_before_decoding(trained_models):
