@@ -6,7 +6,13 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-_OFFLINE_ARGUMENTS = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
+_ARGUMENTS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--disable-quic",
+    # GPU emulation costs CPU time.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+]
 
 
 @contextmanager
@@ -17,6 +23,6 @@ def launch_browser():
     expect.set_options(timeout=30_000)
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=executable, args=_OFFLINE_ARGUMENTS) as browser,
+        playwright.chromium.launch(executable_path=executable, args=_ARGUMENTS) as browser,
     ):
         yield browser
