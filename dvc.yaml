@@ -1,5 +1,5 @@
 # `check` writes two kinds of dependency for the other stages:
-# - data/fingerprints/code/NAME stands for stages/NAME.py, with the files and libraries that it imports.
+# - data/fingerprints/code/NAME stands for stages/NAME.py, with the files, plugins and libraries that it uses.
 # - data/external/models/KEY stands for the model that KEY names in params.yaml.
 # With `meta: {gpu: true}`, `hinting run` gives a stage a GPU.
 vars:
@@ -16,6 +16,7 @@ stages:
     deps:
       - constraints.txt
       - hinting
+      - plugins
       - stages
       - data/external
       - data/manual
@@ -144,9 +145,9 @@ stages:
           cache: false
 
   prepare_assertions:
-    cmd: python -m stages.prepare assertions
+    cmd: python -m stages.prepare_assertions
     deps:
-      - data/fingerprints/code/prepare
+      - data/fingerprints/code/prepare_assertions
       - data/fingerprints/tasks/assertions
       - ${data.assertions}
       - data/sample/assertions.csv

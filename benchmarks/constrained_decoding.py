@@ -14,7 +14,7 @@ from hinting.evaluation.predictions import Prediction
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.hints.config import HintConfig
-from hinting.hints.sampling import generate_hinted_epochs
+from hinting.hints.selectors import generate_hinted_epochs
 from hinting.hints.transforms import WordSubstituter
 from hinting.modeling.device import DeviceConfig, configure_runtime
 from hinting.modeling.task_model import load_model

@@ -21,8 +21,8 @@ from hinting.data.atomic import read_atomic
 from hinting.data.parquet import read_examples
 from hinting.data.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
-from hinting.evaluation.bleu import compute_bleu
 from hinting.evaluation.bootstrap import NO_RESAMPLES
+from hinting.evaluation.metrics.bleu import compute_bleu
 from hinting.evaluation.predictions import Prediction
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator

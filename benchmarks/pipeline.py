@@ -11,12 +11,12 @@ import psutil
 
 from benchmarks.results import ResultRows
 from hinting.core.errors import HintingError
-from hinting.hints.config import HINT_VARIANTS
+from hinting.hints.selectors import VARIANTS
 from tests.utils.project import TemporaryProject, build_environment
 from tests.utils.tiny_models import build_tiny_models
 
 _EXPERIMENTS = {"paracomet_gpt2": "gpt2", "paracomet_t5": "t5", "glucose_t5": "t5"}
-_RUNS_PER_SEED = len(_EXPERIMENTS) * len(HINT_VARIANTS)
+_RUNS_PER_SEED = len(_EXPERIMENTS) * len(VARIANTS)
 
 
 class _GridResult(NamedTuple):
@@ -54,7 +54,7 @@ def _run_grid(run_count: int, *command: str) -> _GridResult:
         build_tiny_models(Path(directory, "models"))
         # The report shows the models' path, so it is relative and the same for every grid.
         project = TemporaryProject.create_tiny(
-            root, Path("../models"), _EXPERIMENTS, HINT_VARIANTS, seeds
+            root, Path("../models"), _EXPERIMENTS, VARIANTS, seeds
         )
         start = perf_counter()
         with subprocess.Popen(command, cwd=root, env=build_environment()) as process:

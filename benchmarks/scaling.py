@@ -22,9 +22,9 @@ from hinting.data.parquet import read_examples, read_rows
 from hinting.data.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
 from hinting.evaluation.bootstrap import BootstrapSampler
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.overlap import OverlapScorer
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
-from hinting.evaluation.quality import score_test
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.task_model import load_model
 from hinting.tasks.registry import TASKS
@@ -84,9 +84,11 @@ def _score_runs(params: ParamsFile, run_count: int) -> None:
     test_examples = read_examples(Path("data/prepared/glucose/test.parquet"))
     rules = islice(read_rows(Path("data/prepared/glucose/train.parquet")), 5000)
     outputs = cycle([row["references"][0] for row in rules])
-    scorer = QualityScorer(WordNet(), params.load("bootstrap", BootstrapSampler))
+    scorer = OverlapScorer(WordNet(), params.load("bootstrap", BootstrapSampler))
     for _ in range(run_count):
-        score_test(TASKS["glucose"], scorer, list(map(Prediction, test_examples, outputs)))
+        MetricContext(TASKS["glucose"], scorer).score_split(
+            list(map(Prediction, test_examples, outputs))
+        )
 
 
 def _retrieve_candidates(params: ParamsFile) -> None:

@@ -19,7 +19,7 @@ from hinting.core.datatypes import select_stable_subset
 from hinting.data.parquet import read_examples
 from hinting.modeling.device import configure_runtime
 from hinting.modeling.model_reference import parse_model_reference
-from hinting.tasks.glucose import TASK
+from hinting.tasks.registry import TASKS
 from hinting.verification.pair_encoder import TextPair
 from hinting.verification.probe import LinearProbe
 from hinting.verification.verifier import DEFAULT_DIRECTORY
@@ -32,7 +32,10 @@ def measure_verifier(project: Path) -> ResultRows:
     """Score the inferred parts of GLUCOSE's test rules, one at a time and 200 together."""
     items = select_stable_subset(read_examples(project / "data/prepared/glucose/test.parquet"), 200)
     pairs = [
-        (" ".join(item.story.sentences), TASK.build_statement(item, TASK.parse_reference(item)))
+        (
+            " ".join(item.story.sentences),
+            TASKS["glucose"].build_statement(item, TASKS["glucose"].parse_reference(item)),
+        )
         for item in items
     ]
     rows = {}

@@ -8,8 +8,8 @@ from hinting.core.errors import add_error_context
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
 from hinting.data.parquet import read_examples
-from hinting.hints.config import DatasetConfig, HintConfig
-from hinting.hints.sampling import generate_hinted_epochs
+from hinting.hints.config import ExamplesConfig, HintConfig
+from hinting.hints.selectors import generate_hinted_epochs
 from hinting.hints.transforms import WordSubstituter
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import silence_transformers
@@ -23,7 +23,7 @@ def main(params: ParamsFile, experiment: str) -> None:
     silence_transformers()
     section = f"experiments.{experiment}"
     task = TASKS[params.get(f"{section}.task")]
-    config = params.load(f"{section}.examples", DatasetConfig)
+    config = params.load(f"{section}.examples", ExamplesConfig)
     hint_config, substituter = params.load("hint", HintConfig), WordSubstituter(WordNet())
     paths = ExperimentPaths(experiment)
     train = read_examples(paths.get_split_path("train"))

@@ -1,16 +1,15 @@
 """Score the unhinted outputs of every system of an experiment, and write the per-item scores."""
 
 import shutil
-from functools import partial
 
 from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
 from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.item_scores import write_item_scores
-from hinting.evaluation.metrics import QualityScorer, get_metric_signatures
+from hinting.evaluation.metrics.overlap import OverlapScorer, get_metric_signatures
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import QueryGroup, read_systems
-from hinting.evaluation.quality import score_quality
 from hinting.evaluation.score_table import write_scores
 from hinting.tasks.registry import TASKS
 from hinting.text.wordnet import WordNet
@@ -19,12 +18,14 @@ from stages import run_stage
 
 def main(params: ParamsFile, experiment: str) -> None:
     task = TASKS[params.get(f"experiments.{experiment}.task")]
-    scorer = QualityScorer(WordNet(), params.load("bootstrap", BootstrapSampler))
+    scorer = OverlapScorer(WordNet(), params.load("bootstrap", BootstrapSampler))
     runs = list_runs(experiment, params.get("configs"), params.get("seeds"))
     directory = ExperimentPaths(experiment).scores_directory
-    compute_scores, systems = partial(score_quality, task, scorer), read_systems(experiment, runs)
-    write_scores(directory / "quality.parquet", systems, compute_scores, scorer.bootstrap)
-    write_item_scores(directory / "items.parquet", read_systems(experiment, runs), task, scorer)
+    context, systems = MetricContext(task, scorer), read_systems(experiment, runs)
+    write_scores(
+        directory / "quality.parquet", systems, context.score_predictions, scorer.bootstrap
+    )
+    write_item_scores(directory / "items.parquet", read_systems(experiment, runs), context)
     test = next(read_systems(experiment, runs)).predictions[QueryGroup("test")]
     write_json(directory / "signatures.json", get_metric_signatures(test))
     # With this copy, the report depends on no task that the project does not use.

@@ -5,7 +5,7 @@ from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths
 from hinting.data.parquet import read_examples
-from hinting.hints.config import DatasetConfig
+from hinting.hints.config import ExamplesConfig
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig, configure_runtime, log_device
 from hinting.modeling.task_model import initialize_model
@@ -26,7 +26,7 @@ def main(params: ParamsFile, experiment: str) -> None:
     task = TASKS[params.get(f"{section}.task")]
     split_names = ("train", "validation", "test", *paths.list_extra_test_splits())
     splits = {name: read_examples(paths.get_split_path(name)) for name in split_names}
-    allow_truncation = params.load(f"{section}.examples", DatasetConfig).truncate_targets
+    allow_truncation = params.load(f"{section}.examples", ExamplesConfig).truncate_targets
     with add_error_context(section):
         model = initialize_model(task, params.load(f"{section}.model", ModelConfig), seed=0)
         metrics = count_truncated_targets(model, splits, allow_truncation)

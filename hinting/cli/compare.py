@@ -5,9 +5,6 @@ from typing import Annotated
 
 import typer
 
-from hinting.core.errors import HintingError
-from hinting.evaluation.metric_keys import ITEM_METRICS
-
 logger = logging.getLogger(__name__)
 _SIDE_HELP = "[REVISION:]EXPERIMENT/CONFIG, such as glucose_t5/none or main:glucose_t5/hint."
 
@@ -30,8 +27,6 @@ def compare(
 
     CONFIG is a configuration, an outside system or a baseline.
     """
-    if item_metric not in ITEM_METRICS:
-        raise HintingError(f"--by must be one of {', '.join(ITEM_METRICS)}, got {item_metric!r}")
     from hinting.evaluation.comparison import compare_sides, find_largest_differences
     from hinting.pipeline.compare import StoredSystem, run_report_tests
     from hinting.reporting import comparison as output

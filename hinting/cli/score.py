@@ -4,11 +4,11 @@ from typing import Annotated
 
 import typer
 
-from hinting.data.registry import TASK_COMPONENTS
+from hinting.data.registry import DATA_KEYS
 
 
 def score(
-    task: Annotated[str, typer.Argument(metavar="TASK", help=f"{', '.join(TASK_COMPONENTS)}.")],
+    task: Annotated[str, typer.Argument(metavar="TASK", help=f"{', '.join(DATA_KEYS)}.")],
     predictions: Annotated[
         Path, typer.Option(metavar="FILE", help="JSON Lines, CSV or Parquet: `id` and `output`.")
     ],

@@ -23,6 +23,7 @@ RESULT_NEUTRAL_MODULES = frozenset(
         "hinting.core.logging_config",
         "hinting.core.params",
         "hinting.core.paths",
+        "hinting.core.registry",
         "hinting.modeling.checkpoint",
         "hinting.modeling.model_card",
         "hinting.pipeline.live_curves",

@@ -15,7 +15,7 @@ from pathlib import Path
 from hinting.core.errors import HintingError
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import FINGERPRINTS_DIRECTORY
-from hinting.core.pins import get_installed_version
+from hinting.core.pins import LIBRARIES, get_installed_version
 
 CHECK_STAGE = "check"
 CODE_DIRECTORY = FINGERPRINTS_DIRECTORY / "code"
@@ -27,9 +27,9 @@ _IGNORED_NAMES = ("__pycache__", ".DS_Store", ".*.partial")
 
 
 def compute_code_fingerprint(names: Iterable[str]) -> dict[str, str | None]:
-    """Return the hash of each source file (None if missing) and the version of each library."""
+    """Return the hash of each file (None if missing) and the version of each library."""
     return {
-        name: _hash_file(Path(name)) if name.endswith(".py") else get_installed_version(name)
+        name: get_installed_version(name) if name in LIBRARIES else _hash_file(Path(name))
         for name in names
     }
 
@@ -131,4 +131,7 @@ def _diff_values(expected: object, actual: object, key: str) -> Iterator[str]:
 
 
 def _hash_file(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16] if path.is_file() else None
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]

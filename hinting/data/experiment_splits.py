@@ -8,6 +8,7 @@ from pathlib import Path
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.core.fileio import atomic_write, write_json
+from hinting.core.paths import DATASETS_DIRECTORY
 from hinting.data.parquet import count_rows, read_examples, write_examples
 from hinting.data.splits import exclude_stories
 from hinting.tasks.base import Task
@@ -26,6 +27,9 @@ def write_experiment_splits(
         directory.mkdir()
         for path in filter(Path.is_file, source.iterdir()):  # A subdirectory is another data set.
             shutil.copyfile(path, directory / path.name)
+        if source.parent == DATASETS_DIRECTORY:
+            for split in ("train", "validation", "test"):
+                _check_task_format(task, source.name, read_examples(source / f"{split}.parquet"))
         held_out: list[Example] = []
         for name, test_source in test_sources.items():
             if not (items := read_examples(test_source / "test.parquet")):

@@ -12,6 +12,19 @@ from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.fileio import atomic_write
 
 _CHUNK_ROWS = 10_000
+EXAMPLE_COLUMNS = {
+    "id": pa.string(),
+    "source_ids": pa.list_(pa.string()),
+    "story_id": pa.string(),
+    "sentences": pa.list_(pa.string()),
+    "index": pa.int32(),
+    "relation": pa.string(),
+    "references": pa.list_(pa.string()),
+    "hint_parts": pa.list_(pa.string()),
+    "hint_texts": pa.list_(pa.string()),
+    "hint_rewording": pa.string(),
+    "hint_position": pa.string(),
+}
 
 
 def to_row(example: Example, **extra_columns: object) -> dict[str, Any]:
@@ -55,23 +68,8 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]], **extra_types: str) -
         rows: Rows from `to_row`.
         **extra_types: The dtype of each extra column, such as `epoch="int32"`.
     """
-    string_type, string_list_type = pa.string(), pa.list_(pa.string())
-    schema = pa.schema(
-        {name: pa.type_for_alias(dtype) for name, dtype in extra_types.items()}
-        | {
-            "id": string_type,
-            "source_ids": string_list_type,
-            "story_id": string_type,
-            "sentences": string_list_type,
-            "index": pa.int32(),
-            "relation": string_type,
-            "references": string_list_type,
-            "hint_parts": string_list_type,
-            "hint_texts": string_list_type,
-            "hint_rewording": string_type,
-            "hint_position": string_type,
-        }
-    )
+    types = {name: pa.type_for_alias(dtype) for name, dtype in extra_types.items()}
+    schema = pa.schema(types | EXAMPLE_COLUMNS)
     remaining = iter(rows)
     with (
         atomic_write(path) as temporary_path,

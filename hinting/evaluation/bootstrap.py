@@ -59,12 +59,14 @@ class BootstrapSampler(BaseConfig):
         score[: len(values)] = values
         return score
 
-    def resample_mean_percent(
-        self, predictions: Sequence[Prediction], values: Sequence[float]
+    def resample_mean(
+        self, predictions: Sequence[Prediction], values: Sequence[float | None], scale: float = 1
     ) -> Score:
-        """Bootstrap the mean of `values` as a percentage. `values` has shape [len(predictions)]."""
-        statistics = [(value, 1) for value in values]
-        return self.resample_metric(predictions, statistics, lambda sums: 100 * sums[0] / sums[1])
+        """Bootstrap `scale` times the mean of the `values` that are not None, or NaN if none is."""
+        statistics = [(0, 0) if value is None else (value, 1) for value in values]
+        return self.resample_metric(
+            predictions, statistics, lambda sums: scale * sums[0] / sums[1] if sums[1] else np.nan
+        )
 
 
 NO_RESAMPLES = BootstrapSampler(resamples=0, seed=0)

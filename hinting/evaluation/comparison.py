@@ -93,9 +93,12 @@ def find_largest_differences(
     Args:
         a_items: Side A's unhinted rows of `items.parquet` in one split, ordered by epoch.
         b_items: The same for side B.
-        metric: One of `ITEM_METRICS`.
+        metric: A column of both, with each item's score.
         count: The maximum number of items.
     """
+    names = [f.name for f in a_items.schema if f.type == pa.float64() and f in b_items.schema]
+    if metric not in names:
+        raise HintingError(f"--by must be one of {', '.join(names)}, got {metric!r}")
     a_means, b_means = (
         items.select(["id", metric]).to_pandas().groupby("id")[metric].mean()
         for items in (a_items, b_items)

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from hinting.alignment.config import AlignmentMethod, get_align_method
+from hinting.evaluation.metrics.registry import METRICS
 from hinting.evaluation.pairing import PairedRuns, Runs, SystemId, pair_runs
 from hinting.evaluation.predictions import ONE_REFERENCE
 from hinting.evaluation.significance import PairedTest, run_paired_tests
-from hinting.hints.config import BASELINE_VARIANT, HINT_VARIANTS
+from hinting.hints.config import BASELINE_VARIANT, PLAIN_HINT_VARIANT
 
-PLAIN_HINT_VARIANT = "hint"
-COMPARED_METRICS = ("bleu", "meteor", "rougeL", "inferred_bleu", "inferred_meteor")
-"""The metrics of `comparisons.csv`. The main test set is the same for both alignment methods."""
 TEST_TABLES = ("significance", "rewording", "comparisons")
 ScoreIndex = Mapping[SystemId, Mapping[str, Runs]]
 SystemPair = tuple[SystemId, SystemId]
@@ -31,11 +29,16 @@ class Family(NamedTuple):
         paired: dict[str, dict[SystemPair, PairedRuns]] = defaultdict(dict)
         for system, reference in self.pairs:
             for metric, runs in scores[system].items():
-                is_tested = self.table != "comparisons" or metric in COMPARED_METRICS
+                is_tested = self.table != "comparisons" or _is_compared(metric)
                 if is_tested and metric in scores[reference]:
                     paired[metric][system, reference] = pair_runs(scores[reference][metric], runs)
         for metric, pairs in paired.items():
             yield from zip(pairs, repeat(metric), run_paired_tests(list(pairs.values())))
+
+
+def _is_compared(name: str) -> bool:
+    """Whether `comparisons.csv` has the metric. The `copy` baseline is circular by design."""
+    return name in METRICS and METRICS[name].headline and name != "circular"
 
 
 def list_families(
@@ -56,8 +59,8 @@ def list_families(
 
     for systems in trained.values():
         add_family("significance", systems, name=BASELINE_VARIANT)
-        reworded = (system for system in systems if HINT_VARIANTS.get(system.name))
-        add_family("rewording", reworded, name=PLAIN_HINT_VARIANT)
+        hinted = (system for system in systems if system.name != BASELINE_VARIANT)
+        add_family("rewording", hinted, name=PLAIN_HINT_VARIANT)
     for experiment, name in untrained:
         if name != ONE_REFERENCE:  # It is scored against other references than a model is.
             add_family("comparisons", trained[experiment], name=name)

@@ -1,18 +1,17 @@
 """Controllability: whether hinted parts appear in the output, and how good the other parts are."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hinting.core.datatypes import Assertion, Example
-from hinting.evaluation.bleu import compute_bleu
+from hinting.core.datatypes import Assertion
 from hinting.evaluation.bootstrap import BootstrapSampler, Score, Scores
-from hinting.evaluation.metric_keys import MetricKey, add_keys
+from hinting.evaluation.conditions import Condition, list_conditions
+from hinting.evaluation.metrics.bleu import compute_bleu
+from hinting.evaluation.metrics.keys import MetricKey, add_keys
 from hinting.evaluation.predictions import (
-    GOLD_HINT,
-    MISMATCHED_HINT,
-    PROBES,
     Prediction,
     Predictions,
     QueryGroup,
@@ -33,9 +32,10 @@ class ControlScorer:
                 continue
             for constrained in (False, True):
                 scores |= self._score_conditions(predictions, split, constrained)
-            for probe in PROBES:
-                if group := predictions.get(QueryGroup(split, probe)):
-                    scores |= add_keys(self._score_probe(probe, group), split)
+            for name, condition in list_conditions(self.task).items():
+                if group := predictions.get(QueryGroup(split, name)):
+                    measures = self._score_measures(condition, group).items()
+                    scores |= add_keys({f"probe_{m}_{name}": score for m, score in measures}, split)
         return scores
 
     def is_hint_followed(self, prediction: Prediction) -> bool:
@@ -45,15 +45,12 @@ class ControlScorer:
     def score_condition(self, group: Sequence[Prediction]) -> Scores:
         """Score outputs whose hints are parts of their first reference."""
         hinted = [self._pair_with_hint(prediction) for prediction in group]
-        unhinted = [
-            self._pair_with_reference(p, self._list_unhinted_parts(p.example)) for p in group
-        ]
         is_parsed = [self.task.parse_output(*prediction) is not None for prediction in group]
         return {
             "bleu": compute_bleu(hinted, self.bootstrap),
             "exact": self._score_exact_match(hinted),
-            "rest_bleu": compute_bleu(unhinted, self.bootstrap),
-            "parsed": self.bootstrap.resample_mean_percent(group, is_parsed),
+            "rest_bleu": compute_bleu(list(map(self._pair_rest, group)), self.bootstrap),
+            "parsed": self.bootstrap.resample_mean(group, is_parsed, scale=100),
         }
 
     def _score_conditions(
@@ -72,33 +69,45 @@ class ControlScorer:
         bleus = {f"control_bleu_{name}": scores["bleu"] for name, scores in by_condition.items()}
         return add_keys(means | bleus, split, constrained)
 
-    def _score_probe(self, probe: str, group: Sequence[Prediction]) -> Scores:
-        """Compare the inferred part with the hint or, for a transformed hint, the reference."""
-        pairs = hint_pairs = [self._pair_with_hint(prediction) for prediction in group]
-        copy_scores = {}
-        if probe not in (GOLD_HINT, MISMATCHED_HINT):
-            pairs = [
-                self._pair_with_reference(p, [self.task.get_inferred_part(p.example)])
-                for p in group
-            ]
-            copy_scores = {f"probe_copied_{probe}": self._score_exact_match(hint_pairs)}
-        return {
-            f"probe_bleu_{probe}": compute_bleu(pairs, self.bootstrap),
-            f"probe_exact_{probe}": self._score_exact_match(pairs),
-            **copy_scores,
+    def _score_measures(self, condition: Condition, group: Sequence[Prediction]) -> Scores:
+        """Return each of the condition's measures, except `rest_bleu` if no part is left."""
+        pairs = hint_pairs = list(map(self._pair_with_hint, group))
+        if condition.recovers_reference:
+            pairs = [self._pair_with_reference(p, _get_hinted_parts(p)) for p in group]
+        rest_pairs = [pair for pair in map(self._pair_rest, group) if pair.example.references[0]]
+        measures: dict[str, Callable[[], Score]] = {
+            "bleu": lambda: compute_bleu(pairs, self.bootstrap),
+            "exact": lambda: self._score_exact_match(pairs),
+            "copied": lambda: self._score_exact_match(hint_pairs),
+            "contains": lambda: self.bootstrap.resample_mean(
+                group, list(map(self._contains_hint, group)), scale=100
+            ),
+            "rest_bleu": lambda: compute_bleu(rest_pairs, self.bootstrap),
         }
+        return {m: measures[m]() for m in condition.measures if rest_pairs or m != "rest_bleu"}
 
-    def _list_unhinted_parts(self, example: Example) -> list[str]:
-        hinted = dict(example.hint.parts if example.hint else ())
-        return [part for part in self.task.generated_parts if part not in hinted]
+    def _contains_hint(self, prediction: Prediction) -> bool:
+        assertion = self.task.parse_output(*prediction)
+        return assertion is not None and all(
+            re.search(rf"(?<!\w){re.escape(text)}(?!\w)", assertion[name], re.IGNORECASE)
+            for name, text in _get_hinted_parts(prediction).items()
+        )
 
-    def _pair_with_reference(self, prediction: Prediction, parts: Sequence[str]) -> Prediction:
+    def _pair_rest(self, prediction: Prediction) -> Prediction:
+        """Pair the generated parts that the hint does not give as the reference has them."""
+        reference, hint = (
+            self.task.parse_reference(prediction.example),
+            _get_hinted_parts(prediction),
+        )
+        parts = [part for part in self.task.generated_parts if hint.get(part) != reference[part]]
+        return self._pair_with_reference(prediction, parts)
+
+    def _pair_with_reference(self, prediction: Prediction, parts: Iterable[str]) -> Prediction:
         reference = self.task.parse_reference(prediction.example)
         return self._extract_parts(prediction, {name: reference[name] for name in parts})
 
     def _pair_with_hint(self, prediction: Prediction) -> Prediction:
-        assert prediction.example.hint is not None
-        return self._extract_parts(prediction, dict(prediction.example.hint.parts))
+        return self._extract_parts(prediction, _get_hinted_parts(prediction))
 
     def _extract_parts(self, prediction: Prediction, expected: Assertion) -> Prediction:
         """Pair the parts in `expected` with the output's, which are empty if it does not parse."""
@@ -107,7 +116,21 @@ class ControlScorer:
         return prediction.replace_texts(actual, [" ".join(expected.values())])
 
     def _score_exact_match(self, pairs: Sequence[Prediction]) -> Score:
-        return self.bootstrap.resample_mean_percent(pairs, list(map(_is_exact_match, pairs)))
+        return self.bootstrap.resample_mean(pairs, list(map(_is_exact_match, pairs)), scale=100)
+
+
+def list_control_score_names(task: Task) -> list[str]:
+    """Return the name of each score that `ControlScorer` may compute for `task`."""
+    conditions = list_conditions(task).items()
+    names = [f"probe_{m}_{name}" for name, condition in conditions for m in condition.measures]
+    if task.control_conditions:
+        names += (f"control_{measure}" for measure in ("bleu", "exact", "rest_bleu", "parsed"))
+    return names + [f"control_bleu_{name}" for name in task.control_conditions]
+
+
+def _get_hinted_parts(prediction: Prediction) -> dict[str, str]:
+    assert prediction.example.hint is not None
+    return dict(prediction.example.hint.parts)
 
 
 def _is_exact_match(pair: Prediction) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from hinting.core.datatypes import Example
 from hinting.evaluation.bootstrap import NO_RESAMPLES
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
 from hinting.text.wordnet import WordNet
 
@@ -24,6 +24,7 @@ def score_labels(labels: Sequence[Example], items: Sequence[Example]) -> dict[st
         "label_coverage": round(100 * len(labels) / len(items), 2),
     }
     if predictions:
-        scores = QualityScorer(WordNet(), NO_RESAMPLES).compute_scores(predictions, _METRICS)
-        metrics |= {f"label_{name}": round(float(scores[name][0]), 2) for name in _METRICS}
+        scorer = OverlapScorer(WordNet(), NO_RESAMPLES)
+        for name in _METRICS:
+            metrics[f"label_{name}"] = round(float(scorer.compute_score(name, predictions)[0]), 2)
     return metrics

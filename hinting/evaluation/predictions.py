@@ -13,9 +13,7 @@ from hinting.data.parquet import from_row, read_rows
 ONE_REFERENCE = "one_reference"
 """The baseline that is an upper bound, not a competitor."""
 UNHINTED = "unhinted"
-PROBES = ("own", "foreign", "syn", "ant", "keywords")
-"""Hints for the inferred part: the reference's, another story's, or the reference's transformed."""
-GOLD_HINT, MISMATCHED_HINT, SYNONYMS, ANTONYMS, KEYWORDS = PROBES
+GOLD_HINT, MISMATCHED_HINT = "own", "foreign"
 QUERY_COLUMNS = {"split": "string", "condition": "string", "constrained": "bool"}
 """The Parquet types of the fields of `QueryGroup`."""
 SystemKind = Literal["run", "outside", "baseline"]
@@ -29,7 +27,7 @@ def is_test_split(split: str) -> bool:
 class QueryGroup(NamedTuple):
     split: str
     condition: str = UNHINTED
-    """Also one of `PROBES`, or of a task's `control_conditions`."""
+    """Also a key of `CONDITIONS`, or of a task's `control_conditions`."""
     constrained: bool = False
 
     @classmethod

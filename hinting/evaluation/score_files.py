@@ -7,15 +7,15 @@ from pathlib import Path
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.data.parquet import from_row, read_rows
-from hinting.data.registry import load_reader
+from hinting.data.registry import READERS, load_reader
 from hinting.data.system_outputs import read_outputs, read_partial_outputs
 from hinting.data.tabular import PARQUET_SUFFIX, iter_text_files
-from hinting.evaluation.bleu import UNDEFINED_REASON
 from hinting.evaluation.bootstrap import NO_RESAMPLES
-from hinting.evaluation.metric_keys import flatten_keys
-from hinting.evaluation.metrics import QualityScorer, get_metric_signatures
+from hinting.evaluation.metrics.bleu import UNDEFINED_REASON
+from hinting.evaluation.metrics.keys import flatten_keys
+from hinting.evaluation.metrics.overlap import OverlapScorer, get_metric_signatures
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
-from hinting.evaluation.quality import score_test
 from hinting.tasks.base import Task
 from hinting.tasks.registry import get_task
 from hinting.text.wordnet import WordNet
@@ -45,8 +45,8 @@ def score_files(
         predictions = [Prediction(item, outputs[item.id]) for item in items if item.id in outputs]
     else:
         predictions = list(map(Prediction, items, read_outputs(outputs_path, items)))
-    scorer = QualityScorer(WordNet.from_installed_package(), NO_RESAMPLES)
-    scores = flatten_keys(score_test(task, scorer, predictions))
+    scorer = OverlapScorer(WordNet.from_installed_package(), NO_RESAMPLES)
+    scores = flatten_keys(MetricContext(task, scorer).score_split(predictions))
     undefined = {name: UNDEFINED_REASON for name, score in scores.items() if math.isnan(score[0])}
     return {
         "items": len(predictions),
@@ -58,7 +58,7 @@ def score_files(
 
 def _read_items(task: Task, path: Path) -> list[Example]:
     if not _is_pipeline_file(path):
-        references = load_reader(task.name)(path)
+        references = load_reader(task.name if task.name in READERS else "assertions")(path)
         if references.skipped:  # Scores on fewer items would not be comparable.
             raise HintingError(references.skipped[0])
         return list(references.records)

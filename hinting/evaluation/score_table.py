@@ -9,9 +9,9 @@ import pandas as pd
 from hinting.core.datatypes import Example, compute_stable_hash
 from hinting.core.fileio import atomic_write
 from hinting.evaluation.bootstrap import BootstrapSampler, Score
-from hinting.evaluation.metric_keys import MetricKey
+from hinting.evaluation.conditions import CONDITIONS
+from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.predictions import (
-    PROBES,
     UNHINTED,
     Prediction,
     Predictions,
@@ -20,7 +20,6 @@ from hinting.evaluation.predictions import (
 )
 
 ScoreFunction = Callable[[Predictions], Mapping[MetricKey, Score]]
-_CONDITION_ORDER = (UNHINTED, "control", *PROBES)
 _RUNTIME_TYPES = {"train_device": "string", "train_threads": "Int64"}
 
 
@@ -63,10 +62,10 @@ def _partition_groups(predictions: Predictions) -> list[Predictions]:
     """Return the smallest sets of groups that are scored together, the test split's first."""
     partitions: dict[tuple[str, int, bool], dict[QueryGroup, Sequence[Prediction]]]
     partitions = defaultdict(dict)
+    order = {UNHINTED: -2} | {name: index for index, name in enumerate(CONDITIONS)}
     for group, items in predictions.items():
         # A task's control conditions form one partition, as some scores are means over them.
-        condition = group.condition if group.condition in _CONDITION_ORDER else "control"
-        partitions[group.split, _CONDITION_ORDER.index(condition), group.constrained][group] = items
+        partitions[group.split, order.get(group.condition, -1), group.constrained][group] = items
     return [partitions[key] for key in sorted(partitions)]
 
 

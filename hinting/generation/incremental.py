@@ -9,11 +9,9 @@ from torch import Tensor
 from hinting.core.datatypes import Example
 from hinting.generation.prompt_lookup import PromptLookupDecoder
 from hinting.generation.t5_shared_cache import T5SharedCacheDecoder
+from hinting.modeling.architectures import get_capabilities
 from hinting.modeling.language_model import TokenIds
 from hinting.modeling.task_model import TaskModel
-
-PROMPT_LOOKUP_MODEL_TYPES = ("gpt2", "t5")
-"""Architectures that are tested with a KV cache that is cropped after a rejected draft."""
 
 
 class IncrementalDecoder(Protocol):
@@ -89,10 +87,9 @@ def create_incremental_decoder(
     model: TaskModel, examples: Sequence[Example], sources: Sequence[TokenIds], num_beams: int
 ) -> IncrementalDecoder:
     """Return the fastest decoder for `sources`, which are the token ids of `examples`."""
-    model_type = model.hf_model.config.model_type
-    if len(sources) == num_beams == 1 and model_type in PROMPT_LOOKUP_MODEL_TYPES:
+    if len(sources) == num_beams == 1 and get_capabilities(model.hf_model).prompt_lookup:
         return PromptLookupDecoder(model, sources[0], examples[0])
-    if model_type == "t5":
+    if model.hf_model.config.model_type == "t5":
         return T5SharedCacheDecoder(model, sources)
     if model.is_encoder_decoder:
         return Seq2SeqIncrementalDecoder(model, sources)

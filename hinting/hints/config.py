@@ -1,19 +1,12 @@
-"""The `hint`, `configs` and `experiments.*.examples` sections of `params.yaml`."""
+"""The `hint` and `experiments.*.examples` sections of `params.yaml`."""
 
 from dataclasses import dataclass
 
 from hinting.core.config import BaseConfig, bounded_field
 from hinting.core.datatypes import HintPosition
 
-BASELINE_VARIANT = "none"
-HINT_VARIANTS: dict[str, tuple[str, ...]] = {
-    BASELINE_VARIANT: (),
-    "hint": (),
-    "hint_syn": ("syn",),
-    "hint_ant": ("ant",),
-    "hint_syn_ant": ("syn", "ant"),
-}
-"""The values of `configs`, each with the keys of `transforms.SUBSTITUTIONS` that it samples."""
+BASELINE_VARIANT, PLAIN_HINT_VARIANT = "none", "hint"
+"""The configurations that every other one is tested against."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +25,7 @@ class HintConfig(BaseConfig):
 
 
 @dataclass(frozen=True)
-class DatasetConfig(BaseConfig):
+class ExamplesConfig(BaseConfig):
     epochs: int = bounded_field(ge=1)
     max_train: int | None = bounded_field(ge=1)
     max_validation: int | None = bounded_field(ge=1)

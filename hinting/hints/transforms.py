@@ -8,22 +8,33 @@ from random import Random
 from typing import Any
 
 from hinting.core.datatypes import Hint, Story
+from hinting.core.registry import Registry
 from hinting.tasks.base import is_relation
 from hinting.text.function_words import FUNCTION_WORDS
 from hinting.text.lexicon import Lexicon
 from hinting.text.wordnet import WordNet
 
-SUBSTITUTIONS: dict[str, Callable[[Any], Iterable[Any]]] = {
-    "syn": lambda lemma: lemma.synset().lemmas(),
-    "ant": lambda lemma: lemma.antonyms(),
-}
-"""By hint kind: a function from an NLTK lemma to the lemmas that may replace it."""
+LemmaFunction = Callable[[Any], Iterable[Any]]
+"""Maps an NLTK WordNet lemma to the lemmas that may replace it."""
+REWORDINGS = Registry[LemmaFunction]("rewording", __name__)
+REWORDINGS.add_entry("syn", lambda lemma: lemma.synset().lemmas())
+REWORDINGS.add_entry("ant", lambda lemma: lemma.antonyms())
 
 # Whole words only: not variables (`Someone_A`), contractions, compounds or GLUCOSE's `feel(s)`.
 _SUBSTITUTABLE_WORD = re.compile(r"(?<![\w'’-])(?<!\w\()[A-Za-z]{2,}(?![\w'’(-])")
 _WORD_WITH_SUFFIXES = re.compile(r"\w+(?:['’.-]\w+|\(\w+\))*")
 _MAX_SENSES = 3
 """Substitutes from rarer senses are unrelated to how the word is used."""
+
+
+def register_rewording(name: str) -> Callable[[LemmaFunction], LemmaFunction]:
+    """Return a decorator that adds a rewording, whose hints end with the token `<|NAME|>`."""
+
+    def register(function: LemmaFunction) -> LemmaFunction:
+        REWORDINGS.add_entry(name, function)
+        return function
+
+    return register
 
 
 class WordSubstituter:
@@ -36,7 +47,7 @@ class WordSubstituter:
         """Replace each content word of `hint` that has a substitute.
 
         Args:
-            kind: A key of `SUBSTITUTIONS`. The result is tagged with it only if a word changed.
+            kind: A key of `REWORDINGS`. The result is tagged with it only if a word changed.
             story: Its proper names are never replaced.
         """
         names = self._find_proper_names(story.sentences)
@@ -63,7 +74,7 @@ class WordSubstituter:
             if lemma.name() in forms
         ]
         for sense in sorted(senses, key=lambda lemma: -lemma.count())[:_MAX_SENSES]:
-            names = {lemma.name() for lemma in SUBSTITUTIONS[kind](sense)} - forms
+            names = {lemma.name() for lemma in REWORDINGS[kind](sense)} - forms
             if substitutes := {name.replace("_", " ") for name in names if name.islower()}:
                 return tuple(sorted(substitutes))
         return ()

@@ -1,15 +1,16 @@
 """The source files and libraries that each stage's results depend on, from its script's imports."""
 
 import json
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from hinting.core.errors import HintingError
 from hinting.core.import_graph import RESULT_NEUTRAL_MODULES, find_dependencies
 from hinting.core.pins import LIBRARIES
+from hinting.core.registry import REGISTRATIONS, Registration, import_plugins
 from hinting.core.stage_inputs import CHECK_STAGE, CODE_DIRECTORY, compute_code_fingerprint
 from hinting.pipeline.declarations import StageDeclaration
-from hinting.tasks.registry import TASK_MODULES
 
 _DISTRIBUTIONS = {
     "statsmodels": ("statsmodels", "scipy"),
@@ -39,7 +40,7 @@ def compute_code_fingerprints(
         for file in files:
             if not any(map(file.is_relative_to, stages[CHECK_STAGE].dependencies)):
                 raise HintingError(
-                    f"dvc.yaml: add {file} to the `deps` of check, as stages/{script}.py imports it"
+                    f"dvc.yaml: add {file} to the `deps` of check, as stages/{script}.py uses it"
                 )
         fingerprints[script] = compute_code_fingerprint([*libraries, *map(Path.as_posix, files)])
     return fingerprints
@@ -61,7 +62,23 @@ def _find_script_dependencies(
     modules, root = [f"stages.{script}", *extra_modules], Path.cwd()
     excluded = RESULT_NEUTRAL_MODULES - set(extra_modules)
     files, imported = find_dependencies(modules, root, excluded)
-    if Path("hinting/tasks/registry.py") in files:
-        files, imported = find_dependencies(modules + TASK_MODULES, root, excluded)
+    import_plugins()
+    plugins = [e for e in REGISTRATIONS if Path(f"{e.module.replace('.', '/')}.py") in files]
+    if plugins:
+        modules += (entry.plugin.removesuffix(".py").replace("/", ".") for entry in plugins)
+        files, imported = find_dependencies(modules, root, excluded)
+        files += sorted({file for entry in plugins for file in _list_model_files(entry)})
     libraries = {library for name in imported for library in _DISTRIBUTIONS.get(name, [name])}
     return files, [name for name in LIBRARIES if name in libraries]
+
+
+def _list_model_files(entry: Registration) -> list[Path]:
+    """A hub model has none, as the plugin's source fixes its commit."""
+    if entry.model and Path(entry.model).exists():
+        return list(filter(Path.is_file, [Path(entry.model), *Path(entry.model).rglob("*")]))
+    if entry.model and not re.fullmatch(r".+@[0-9a-f]{40}", entry.model):
+        raise HintingError(
+            f"{entry.plugin}: the model {entry.model} is neither a directory nor a hub model as "
+            "ID@COMMIT, with the 40 digits of the commit"
+        )
+    return []

@@ -6,7 +6,7 @@ The `check` stage gives each a path in `data/fingerprints/`, `data/external/mode
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +21,14 @@ from hinting.core.paths import (
     FINGERPRINTS_DIRECTORY,
     LINKS_DIRECTORY,
     MANUAL_DIRECTORY,
+    PREPARED_DIRECTORY,
     RAW_DIRECTORY,
 )
+from hinting.core.registry import REGISTRATIONS
 from hinting.core.stage_inputs import CHECKED_PARAMS_PATH, CODE_DIRECTORY, MANIFEST_PATH
 from hinting.data.download import hash_gated_files
 from hinting.data.prepared import UNUSED
-from hinting.data.registry import TASK_COMPONENTS
+from hinting.data.registry import DATA_KEYS
 from hinting.data.sources import SOURCES, GatedFiles
 from hinting.modeling.model_reference import resolve_revision
 from hinting.pipeline.code_dependencies import compute_code_fingerprints
@@ -53,9 +55,10 @@ def copy_untracked_inputs(source_root: Path, destination_root: Path, params: Par
 
 def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: Stages) -> None:
     """Rewrite the fingerprints and the links, for the validated `params`."""
-    code = compute_code_fingerprints(stages)
     models, sources = _list_models(config, stages), _list_sources(config)
-    _reject_stage_outputs(models | sources, stages)
+    plugin_models = [(entry.plugin, entry.model or "") for entry in REGISTRATIONS]
+    _reject_stage_outputs([*models.items(), *sources.items(), *plugin_models], stages)
+    code = compute_code_fingerprints(stages)
     resolved = {key: _resolve_model(key, name) for key, name in models.items() if name}
     for name, system in config.systems.items():
         if not system.predictions:
@@ -63,7 +66,7 @@ def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: S
             sources[f"systems.{name}"] = resolved[key] = _resolve_model(key, system.source)
 
     state = _link_models({key: resolved.get(key, UNUSED) for key in models})
-    state += _link_sources(sources) + _create_unfetched_inputs(config)
+    state += _link_sources(sources) + _create_unused_inputs(config)
     files = (file for name in config.used_sources for file in SOURCES[name])
     has_gated_files = any(isinstance(file, GatedFiles) for file in files)
     if has_gated_files or any(_iter_untracked_inputs(Path(), params)):
@@ -93,7 +96,7 @@ def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: S
 def _get_fingerprints(config: PipelineConfig) -> dict[str, str]:
     """Return whether each input is used, and the optional keys that `dvc.yaml` cannot name."""
     fingerprints = {}
-    for name in TASK_COMPONENTS:
+    for name in DATA_KEYS:
         fingerprints[f"tasks/{name}"] = "used" if name in config.used_tasks else UNUSED
     for name in config.datasets:
         fingerprints[f"datasets/{name}"] = "used" if name in config.used_datasets else UNUSED
@@ -130,10 +133,10 @@ def _list_sources(config: PipelineConfig) -> dict[str, str]:
     }
 
 
-def _reject_stage_outputs(sources: Mapping[str, str], stages: Stages) -> None:
+def _reject_stage_outputs(sources: Iterable[tuple[str, str]], stages: Stages) -> None:
     """DVC does not follow a link when it orders stages, so a link to an output would be stale."""
     outputs = {path.resolve(): stage.name for stage in stages.values() for path in stage.outputs}
-    for key, source in sources.items():
+    for key, source in sources:
         path = Path(source).resolve()
         for output, stage in outputs.items() if source else ():
             if path.is_relative_to(output) or output.is_relative_to(path):
@@ -185,12 +188,15 @@ def _link_sources(sources: Mapping[str, str]) -> list[str]:
     return [f"{key}: {source}\n" for key, source in sources.items()]
 
 
-def _create_unfetched_inputs(config: PipelineConfig) -> list[str]:
-    """DVC requires a dependency to exist, even if its task is unused. Return a line for each."""
-    for path in config.unfetched_paths.values():
+def _create_unused_inputs(config: PipelineConfig) -> list[str]:
+    """Create the dependencies that DVC requires but no stage reads, and return a line for each."""
+    plugin_tasks = {experiment.task for experiment in config.experiments.values()} - set(DATA_KEYS)
+    paths = [*config.unfetched_paths.values()]
+    paths += (PREPARED_DIRECTORY / name for name in sorted(plugin_tasks))
+    for path in paths:
         if not path.exists():
             write_text(path / UNUSED, "No experiment uses this data set.\n")
-    return [f"data.{key}: {UNUSED}\n" for key in config.unfetched_paths]
+    return [f"{path}: {UNUSED}\n" for path in paths]
 
 
 def _iter_untracked_inputs(root: Path, params: ParamsFile) -> Iterator[str]:

@@ -14,6 +14,7 @@ import torch
 from hinting.core.errors import HintingError
 from hinting.core.fileio import PACKAGE_DIRECTORY, atomic_write
 from hinting.core.logging_config import configure_logging
+from hinting.core.registry import PLUGINS_DIRECTORY, import_plugins
 
 NamedPaths = Mapping[str, Path]
 FileTree = dict[str, bytes]
@@ -47,8 +48,9 @@ def run_job(job: Callable[..., None], inputs: NamedPaths, outputs: NamedPaths) -
     )
     task = make_remote(_run_remote_job)
     input_trees = {name: _read_file_tree(path) for name, path in inputs.items()}
+    plugins = {path.name: path.read_bytes() for path in PLUGINS_DIRECTORY.glob("*.py")}
     try:
-        output_trees = ray.get(task.remote(job, input_trees, list(outputs), thread_count))
+        output_trees = ray.get(task.remote(job, input_trees, list(outputs), thread_count, plugins))
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", None)
         raise HintingError(str(cause if isinstance(cause, HintingError) else error)) from error
@@ -62,10 +64,13 @@ def _run_remote_job(
     input_trees: Mapping[str, FileTree],
     output_names: list[str],
     thread_count: int,
+    plugins: FileTree,
 ) -> dict[str, FileTree]:
     configure_logging()
     torch.set_num_threads(thread_count)
     with TemporaryDirectory(prefix="hinting-") as directory:
+        _write_file_tree(directory / PLUGINS_DIRECTORY, plugins)
+        import_plugins(Path(directory))
         paths = {name: Path(directory, name) for name in (*input_trees, *output_names)}
         for name, tree in input_trees.items():
             _write_file_tree(paths[name], tree)

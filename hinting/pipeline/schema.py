@@ -9,10 +9,11 @@ from pydantic import NonNegativeFloat, StrictInt
 
 from hinting.alignment.config import AlignmentConfig, AlignmentMethod, get_align_method
 from hinting.core.config import BaseConfig
+from hinting.core.errors import HintingError
 from hinting.core.params import ParamsFile
 from hinting.core.paths import EVENTS_DATASET, MANUAL_DIRECTORY, RAW_DIRECTORY, Run, list_runs
 from hinting.data.dataset_config import DatasetSource
-from hinting.data.registry import TASK_COMPONENTS
+from hinting.data.registry import DATA_KEYS
 from hinting.data.sources import SOURCES
 from hinting.data.splits import AssertionSplitConfig, GlucoseSplitConfig
 from hinting.evaluation.baselines import BASELINE_NAMES
@@ -20,8 +21,8 @@ from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.queries import QueryConfig
 from hinting.evaluation.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
-from hinting.hints.config import HINT_VARIANTS, DatasetConfig, HintConfig
-from hinting.hints.sampling import get_part_aliases, warn_of_unmatched_parts
+from hinting.hints.config import ExamplesConfig, HintConfig
+from hinting.hints.selectors import VARIANTS, get_part_aliases, warn_of_unmatched_parts
 from hinting.modeling.config import ModelConfig
 from hinting.pipeline.migration import require_current_params
 from hinting.tasks.registry import TASKS
@@ -34,7 +35,7 @@ MAX_RUNS = 2000
 @dataclass(frozen=True)
 class ExperimentConfig(BaseConfig):
     task: str
-    examples: DatasetConfig
+    examples: ExamplesConfig
     model: ModelConfig
     recipe: OptimizationConfig
     dataset: str | None = None
@@ -44,8 +45,10 @@ class ExperimentConfig(BaseConfig):
     """Overrides `align.method`."""
 
     def __post_init__(self) -> None:
-        _check_choices("task", [self.task], [name for name in TASK_COMPONENTS if name in TASKS])
-        if self.dataset and TASK_COMPONENTS[self.task].prepare_stage:
+        _check_choices("task", [self.task], TASKS)
+        if not self.dataset and self.task not in DATA_KEYS:
+            raise ValueError(f"dataset: the task {self.task} needs an entry of `datasets`")
+        if self.dataset and self.task in ("paracomet", "glucose"):
             raise ValueError(f"dataset: the task {self.task} has its own data; use `assertions`")
         if self.align_method and self.task != "paracomet":
             raise ValueError(f"align_method: only the task paracomet is aligned, not {self.task}")
@@ -123,7 +126,7 @@ class PipelineConfig(BaseConfig):
 
     @property
     def used_data_keys(self) -> set[str]:
-        return {key for name in self.used_tasks for key in TASK_COMPONENTS[name].data_keys}
+        return {key for name in self.used_tasks for key in DATA_KEYS[name]}
 
     @property
     def unfetched_paths(self) -> dict[str, Path]:
@@ -148,7 +151,9 @@ class PipelineConfig(BaseConfig):
         return [source for source in self.fetch if is_used(RAW_DIRECTORY / source)]
 
     def _validate_grid(self) -> None:
-        _check_choices("configs", self.configs, HINT_VARIANTS)
+        _check_choices("configs", self.configs, VARIANTS)
+        for name in set(VARIANTS) & set(BASELINE_NAMES):
+            raise HintingError(f"{VARIANTS.describe_entry(name)} has the name of a baseline")
         for key in ("seeds", "configs", "experiments"):
             values = getattr(self, key)
             if not values or len(set(values)) < len(values):
@@ -183,7 +188,7 @@ class PipelineConfig(BaseConfig):
     def _validate_systems(self) -> None:
         for name, system in self.systems.items():
             _check_choices(f"systems.{name}.experiment", [system.experiment], self.experiments)
-            if name in (*HINT_VARIANTS, *BASELINE_NAMES):
+            if name in (*VARIANTS, *BASELINE_NAMES):
                 raise ValueError(f"systems: {name!r} is the name of a configuration or a baseline")
             if system.predictions:
                 _check_exists(f"systems.{name}.predictions", Path(system.predictions))
@@ -192,7 +197,7 @@ class PipelineConfig(BaseConfig):
 
     def _validate_data(self) -> None:
         _check_choices("fetch", self.fetch, SOURCES)
-        keys = [key for components in TASK_COMPONENTS.values() for key in components.data_keys]
+        keys = [key for task_keys in DATA_KEYS.values() for key in task_keys]
         _check_choices("data", self.data, keys)
         for key in keys:
             if (path := self.data.get(key)) is None:

@@ -16,12 +16,11 @@ from hinting.core.fileio import atomic_write
 from hinting.core.paths import list_runs
 from hinting.evaluation.predictions import SystemKind
 from hinting.evaluation.significance import estimate_mean
-from hinting.hints.config import HINT_VARIANTS
+from hinting.hints.selectors import VARIANTS
 from hinting.reporting.cells import MIN_INTERVAL_SEEDS, UNDEFINED
 from hinting.reporting.results import ReportData
 
 _PALETTE = ("#555555", "#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9")
-_COLORS = dict(zip(HINT_VARIANTS, cycle(_PALETTE)))
 _MARKERS: dict[SystemKind, str] = {"outside": "D", "baseline": "x"}
 # Publishers reject Type 3 fonts, which are the default. A `$` in a label is text.
 STYLE: Any = {"pdf.fonttype": 42, "text.parse_math": False}
@@ -53,7 +52,8 @@ def plot_scores(results: ReportData, metrics: Mapping[str, str], path: Path) -> 
     for axes, (experiment, metric) in zip(subplots, subplot_keys, strict=True):
         for row, system in enumerate(systems):
             values = results.get_values(experiment, system, metric)
-            if color := _COLORS.get(system):
+            if system in results.configs:
+                color = _get_color(system)
                 axes.plot(values, [row] * len(values), "o", color=color, alpha=0.6)
                 axes.plot(fmean(values), row, "|", color=color, markersize=18)
             else:
@@ -71,7 +71,7 @@ def plot_losses(results: ReportData, path: Path) -> None:
         for variant in results.configs:
             runs = list_runs(experiment, [variant], results.seeds)
             curves = pd.concat(pd.read_csv(run.loss_curve_path) for run in runs)
-            means, color = curves.groupby(["split", "step"])["loss"].mean(), _COLORS[variant]
+            means, color = curves.groupby(["split", "step"])["loss"].mean(), _get_color(variant)
             axes.plot(means["train"], color=color, linewidth=0.8, alpha=0.6)
             axes.plot(means["validation"], "o--", color=color, markersize=4, label=variant)
         axes.set(title=experiment, xlabel="step")
@@ -122,7 +122,7 @@ def plot_sweep(runs: pd.DataFrame, key: str, metrics: Sequence[str], path: Path)
 
 
 def _plot_sweep_line(axes: Axes, points: pd.DataFrame, variant: str, is_numeric: bool) -> None:
-    color, settings = _COLORS[variant], points.groupby("x", sort=is_numeric)
+    color, settings = _get_color(variant), points.groupby("x", sort=is_numeric)
     means = settings[["value", "stories_low", "stories_high"]].mean()
     axes.plot(points["x"], points["value"], "o", color=color, alpha=0.4)
     axes.plot(means.index, means["value"], color=color, label=variant)
@@ -132,6 +132,10 @@ def _plot_sweep_line(axes: Axes, points: pd.DataFrame, variant: str, is_numeric:
         estimate, has_interval = estimate_mean(values), len(values) >= MIN_INTERVAL_SEEDS
         limits = (estimate.low, estimate.high) if has_interval else (values.min(), values.max())
         axes.plot([setting] * 2, limits, "_-", color=color, linewidth=1)
+
+
+def _get_color(variant: str) -> str:
+    return dict(zip(VARIANTS, cycle(_PALETTE)))[variant]
 
 
 def create_subplots(count: int, sharey: bool, row_count: int = 1) -> tuple[Figure, list[Axes]]:

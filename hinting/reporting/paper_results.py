@@ -2,7 +2,6 @@
 
 PaperTable = dict[str, dict[str, tuple[float, ...]]]
 """Scores by model and hint variant, in the column order of the paper's table."""
-PAPER_TASKS = {"paracomet", "glucose"}
 _VARIANTS = ("none", "hint", "hint_syn", "hint_ant", "hint_syn_ant")
 
 

@@ -9,20 +9,15 @@ import numpy as np
 import pandas as pd
 
 from hinting.core.markdown import format_code_span
+from hinting.evaluation.control import list_control_score_names
+from hinting.evaluation.metrics.registry import METRICS
 from hinting.evaluation.pairing import PairedRuns, Runs, index_runs, pair_runs
 from hinting.evaluation.run_scores import VALIDATION_LOSS
 from hinting.evaluation.significance import run_paired_tests
+from hinting.tasks.registry import TASKS
 
 ALPHA = 0.01
 """The one-sided significance level, for the configurations of one experiment and metric."""
-_TASK_SPECIFIC_PREFIXES = (
-    "control_",
-    "constrained_control_",
-    "specific_bleu",
-    "general_bleu",
-    "inferred_",
-    "paper_",
-)
 
 
 @dataclass(frozen=True)
@@ -48,9 +43,9 @@ def check_watched_metrics(
     all_names = list({**base.metrics, **head.metrics})
     for metric, tolerance in tolerances.items():
         names = [name for name in all_names if name.endswith(f".{metric}")]
-        if not names and not _belongs_to_absent_task(metric, all_names):
+        if not names and not _is_task_specific(metric):
             yield f"{format_code_span(metric)} is in `watch`, but neither revision has it", True
-        sign, verb = (-1, "rose") if metric.endswith((VALIDATION_LOSS, "circular")) else (1, "fell")
+        sign, verb = (1, "fell") if _is_higher_better(metric) else (-1, "rose")
         pairs = {
             name: pair_runs(base.scores[name], head.scores[name])
             for name in names
@@ -72,11 +67,17 @@ def check_watched_metrics(
                 yield message, name not in pairs or _is_significant(name, pairs, after == 0)
 
 
-def _belongs_to_absent_task(metric: str, all_names: list[str]) -> bool:
-    return any(
-        metric.startswith(prefix) and not any(f".{prefix}" in name for name in all_names)
-        for prefix in _TASK_SPECIFIC_PREFIXES
-    )
+def _is_higher_better(flat_name: str) -> bool:
+    names = [name for name in METRICS if f"_{flat_name}".endswith(f"_{name}")]
+    return METRICS[max(names, key=len)].higher_is_better if names else flat_name != VALIDATION_LOSS
+
+
+def _is_task_specific(flat_name: str) -> bool:
+    """Whether only some tasks have the metric, so that a project may lack it."""
+    name = flat_name.removeprefix("constrained_")
+    if name in METRICS:
+        return not all(map(METRICS[name].applies_to, TASKS.values()))
+    return {name in list_control_score_names(task) for task in TASKS.values()} == {False, True}
 
 
 def _is_significant(name: str, pairs: Mapping[str, PairedRuns], is_zero: bool) -> bool:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from hinting.core.fileio import write_text
-from hinting.evaluation.bleu import UNDEFINED_REASON
+from hinting.evaluation.metrics.bleu import UNDEFINED_REASON
 from hinting.reporting.blocks import Table
 from hinting.reporting.cells import UNDEFINED
 from hinting.reporting.figures import plot_losses, plot_scores
@@ -24,7 +24,7 @@ _SECTIONS = (
     summary.render_summary,
     quality.render_quality,
     control.render_control,
-    control.render_probes,
+    control.render_conditions,
     quality.render_other_test_sets,
     relations.render_relations,
     ratings.render_ratings,

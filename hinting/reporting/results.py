@@ -14,12 +14,11 @@ import pandas as pd
 
 from hinting.alignment.config import DEFAULT_METHOD, AlignmentMethod, get_align_method
 from hinting.core.paths import EVENTS_DATASET, METRICS_DIRECTORY, ExperimentPaths, Run
-from hinting.data.registry import TASK_COMPONENTS
-from hinting.evaluation.contrasts import PLAIN_HINT_VARIANT, TEST_TABLES, SystemPair
+from hinting.evaluation.contrasts import TEST_TABLES, SystemPair
 from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.predictions import ONE_REFERENCE, Predictions, SystemKind, read_predictions
 from hinting.evaluation.significance import PairedTest
-from hinting.hints.config import BASELINE_VARIANT
+from hinting.hints.config import BASELINE_VARIANT, PLAIN_HINT_VARIANT
 from hinting.tasks.base import Task
 from hinting.tasks.registry import TASKS
 
@@ -64,7 +63,7 @@ class ReportData:
         """Return the experiments of each task that has any, in the order of the registry."""
         groups = {
             task: [name for name, config in self.experiments.items() if config["task"] == task]
-            for task in TASK_COMPONENTS
+            for task in TASKS
         }
         return {task: names for task, names in groups.items() if names}
 

@@ -1,9 +1,10 @@
 """Tables of scores, with a row for each system."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hinting.core.markdown import MISSING_VALUE
-from hinting.evaluation.metric_keys import MetricKey, add_keys
+from hinting.evaluation.metrics.keys import MetricKey
+from hinting.evaluation.metrics.registry import METRICS
 from hinting.reporting.blocks import Emphasis, Table
 from hinting.reporting.cells import SIGNIFICANCE_MARK, describe_seed_spread, format_seed_values
 from hinting.reporting.paper_results import PaperTable
@@ -11,30 +12,24 @@ from hinting.reporting.results import ReportData
 
 Columns = Mapping[MetricKey, str]
 """The heading of each metric."""
-QUALITY_HEADINGS = {
-    "bleu1": "BLEU-1",
-    "bleu2": "BLEU-2",
-    "bleu": "BLEU",
-    "meteor": "METEOR",
-    "rouge1": "ROUGE-1",
-    "rouge2": "ROUGE-2",
-    "rougeL": "ROUGE-L",
-    "rougeLsum": "ROUGE-Lsum",
-}
-MAIN_QUALITY_HEADINGS = {name: QUALITY_HEADINGS[name] for name in ("bleu", "meteor", "rougeL")}
-INFERRED_HEADINGS = {
-    "inferred_bleu": "inferred BLEU",
-    "inferred_meteor": "inferred METEOR",
-    "circular": "circular",
-}
+OVERLAP_METRICS = ("bleu1", "bleu2", "bleu", "meteor", "rouge1", "rouge2", "rougeL", "rougeLsum")
+"""The columns of the paper's Tables 2 and 3."""
 CONTROL_HEADINGS = {"control_bleu": "control BLEU"}
-HEADLINE_HEADINGS = (
-    MAIN_QUALITY_HEADINGS
-    | INFERRED_HEADINGS
-    | CONTROL_HEADINGS
-    | {"probe_exact_foreign": "foreign hints followed"}
-)
-HEADLINE_COLUMNS = add_keys(HEADLINE_HEADINGS)
+
+
+def get_headings(names: Iterable[str]) -> dict[str, str]:
+    return {name: METRICS[name].heading for name in names}
+
+
+def get_quality_headings() -> dict[str, str]:
+    """Return the headline metrics of unhinted outputs. Those that should be low come last."""
+    names = [name for name, metric in METRICS.items() if metric.headline]
+    return get_headings(sorted(names, key=lambda name: not METRICS[name].higher_is_better))
+
+
+def get_headline_headings() -> dict[str, str]:
+    foreign = {"probe_exact_foreign": "foreign hints followed"}
+    return get_quality_headings() | CONTROL_HEADINGS | foreign
 
 
 def build_score_table(

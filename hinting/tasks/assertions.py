@@ -32,6 +32,3 @@ class AssertionsTask(Task):
 
     def _format_hint_part(self, name: str, text: str) -> str:
         return f"{ROLE_TOKENS[name]} {text}"
-
-
-TASK = AssertionsTask()

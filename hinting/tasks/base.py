@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from hinting.core.datatypes import Assertion, Example, Hint, HintPosition
+from hinting.core.errors import HintingError
 
 MAX_STORY_SENTENCES = 5
 """The story length in training, and thus the longest context that a model is given."""
@@ -80,6 +81,20 @@ class Task(ABC):
         sentences[index] = _join_nonempty(target, format_hint_at("target"))
         question = self._format_question(example, _join_nonempty(*sentences))
         return _join_nonempty(format_hint_at("start"), question, format_hint_at("end"))
+
+    def build_hint(self, parts: object, source: str, position: HintPosition = "end") -> Hint:
+        """Validate and order `parts`, which `source` returned as a mapping from names to texts."""
+        if not isinstance(parts, Mapping):
+            raise HintingError(f"{source} must return a dict of parts or None, not {parts!r:.60}")
+        for name, text in parts.items():
+            if name not in self.parts:
+                raise HintingError(
+                    f"{source} returned a hint for the unknown part {name!r}; "
+                    f"the task {self.name} has {', '.join(self.parts)}"
+                )
+            if not isinstance(text, str):
+                raise HintingError(f"{source} returned {text!r:.60} as the text of {name}")
+        return Hint(tuple((n, parts[n]) for n in self.parts if n in parts), None, position)
 
     def format_hint(self, hint: Hint) -> str:
         segments = [

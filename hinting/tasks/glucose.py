@@ -105,6 +105,3 @@ class GlucoseTask(Task):
     def _format_hint_part(self, name: str, text: str) -> str:
         rule_type, role = name.split(".")
         return f"<|{rule_type}|>{ROLE_TOKENS[role]} {f'>{text}>' if is_relation(name) else text}"
-
-
-TASK = GlucoseTask()

@@ -59,6 +59,3 @@ class ParaCometTask(AssertionsTask):
 
     def _format_hint_part(self, name: str, text: str) -> str:
         return super()._format_hint_part(name, f"<|{text}|>" if is_relation(name) else text)
-
-
-TASK = ParaCometTask()

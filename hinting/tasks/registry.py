@@ -1,22 +1,26 @@
-"""Every task by name. A module in this package registers one by assigning it to `TASK`."""
-
-from importlib import import_module
-from pathlib import Path
+"""Every task by name."""
 
 from hinting.core.errors import HintingError
+from hinting.core.registry import Registry
+from hinting.tasks.assertions import AssertionsTask
 from hinting.tasks.base import Task
+from hinting.tasks.glucose import GlucoseTask
+from hinting.tasks.paracomet import ParaCometTask
 
-TASK_MODULES = [
-    f"hinting.tasks.{path.stem}"
-    for path in sorted(Path(__file__).parent.glob("*.py"))
-    if path.stem not in ("__init__", "base", "registry")
-]
-TASKS: dict[str, Task] = {
-    module.TASK.name: module.TASK for module in map(import_module, TASK_MODULES)
-}
+TASKS = Registry[Task]("task", __name__)
+
+
+def register_task(task_class: type[Task]) -> type[Task]:
+    """Add a subclass of `Task` under its `name`."""
+    TASKS.add_entry(task_class.name, task_class())
+    return task_class
 
 
 def get_task(name: str) -> Task:
     if name not in TASKS:
         raise HintingError(f"unknown task {name!r}; choose from {', '.join(TASKS)}")
     return TASKS[name]
+
+
+for _task_class in (ParaCometTask, GlucoseTask, AssertionsTask):
+    register_task(_task_class)

@@ -11,14 +11,13 @@ import torch
 from torch import Tensor
 
 from hinting.core.errors import HintingError
+from hinting.modeling.architectures import get_capabilities
 from hinting.modeling.language_model import LanguageModel, TokenIds, TrainingText, encode_texts
 from hinting.training.config import OptimizationConfig
 from hinting.training.packed_attention import PackedSequenceInfo
 
 IGNORE_INDEX = -100
 """The label of a position that the loss excludes."""
-FULL_MASK_MODEL_TYPES = ("gpt2", "t5")
-"""Architectures that are tested with a four-dimensional attention mask, which CUDA graphs need."""
 _BATCHES_PER_BUCKET = 50
 
 
@@ -88,7 +87,7 @@ def collate_padded(
         sequences = [source + target[:-1] for source, target in batch]
         arguments = model.pad_inputs(sequences, pad_to_multiple_of)
         arguments["logits_to_keep"] = labels.shape[1]
-    if model.hf_model.config.model_type in FULL_MASK_MODEL_TYPES:
+    if get_capabilities(model.hf_model).full_mask:
         arguments["attention_mask"] = _expand_mask(model, arguments["attention_mask"])
     return arguments, labels
 

@@ -11,13 +11,12 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 
+from hinting.modeling.architectures import get_capabilities
 from hinting.modeling.pretrained import HfModel, swap_modules
 from hinting.training import cpu_dropout
 
 ATTENTION = "hinting_packed"
 """Name under which packed attention is registered with `AttentionInterface`."""
-PACKABLE_MODEL_TYPES = ("gpt2", "t5")
-"""Model types that are verified to be correct with packed sequences and custom attention masks."""
 
 
 @dataclass
@@ -61,7 +60,7 @@ def enable_packing(hf_model: HfModel) -> bool:
     Returns:
         Whether the model was switched. If so, it accepts only packed batches from then on.
     """
-    if hf_model.device.type != "cpu" or hf_model.config.model_type not in PACKABLE_MODEL_TYPES:
+    if hf_model.device.type != "cpu" or not get_capabilities(hf_model).packing:
         return False
     AttentionInterface.register(ATTENTION, _compute_attention)
     for module in hf_model.modules():  # T5's encoder and decoder each have a copy of the config.

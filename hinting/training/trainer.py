@@ -11,12 +11,12 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from hinting.core.errors import HintingError
+from hinting.modeling.architectures import get_capabilities
 from hinting.modeling.checkpoint import CheckpointManager
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.language_model import LanguageModel
 from hinting.modeling.precision import prepare_for_training
 from hinting.training.batching import (
-    FULL_MASK_MODEL_TYPES,
     Batch,
     collate_packed,
     collate_padded,
@@ -82,7 +82,7 @@ class Trainer:
         # `packing` differs for every batch, so compiled blocks need padding.
         is_packed = not fused_step and enable_packing(self._hf_model)
         self._collate_fn = partial(collate_packed if is_packed else collate_padded, model)
-        has_static_shapes = self._hf_model.config.model_type in FULL_MASK_MODEL_TYPES
+        has_static_shapes = get_capabilities(self._hf_model).full_mask
         use_cuda_graphs = has_static_shapes and device_config.device.type == "cuda"
         compile_blocks = has_static_shapes and fused_step and self.last_step >= MIN_STEPS_TO_COMPILE
         if use_cuda_graphs or compile_blocks:

@@ -7,7 +7,7 @@ from hinting.core.datatypes import compute_stable_hash, select_stable_subset
 from hinting.core.errors import HintingError
 from hinting.data.glucose import read_glucose
 from hinting.data.plausibility import PASTA_FILES, LabeledStatement, read_ckbp, read_pasta
-from hinting.tasks.glucose import TASK as GLUCOSE_TASK
+from hinting.tasks.glucose import GlucoseTask
 from hinting.verification.config import VerifierConfig
 
 StatementSets = dict[str, list[LabeledStatement]]
@@ -33,7 +33,7 @@ def load_test_sets(config: VerifierConfig) -> StatementSets:
     rules = [
         LabeledStatement(
             " ".join(rule.story.sentences),
-            GLUCOSE_TASK.build_statement(rule, GLUCOSE_TASK.parse_reference(rule)),
+            GlucoseTask().build_statement(rule, GlucoseTask().parse_reference(rule)),
             True,
             rule.story.fingerprint,
         )

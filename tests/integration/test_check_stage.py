@@ -50,7 +50,9 @@ def test_training_depends_on_the_files_of_a_local_model(project, tmp_path, tiny_
 
     (tmp_path / "moved/model.safetensors").unlink()
     shutil.copy(tiny_models / "ascii/model.safetensors", tmp_path / "moved")
-    assert {"changed deps": {"data/external/models/glucose_t5": "modified"}} in read_status()[stage]
+    assert {
+        "changed deps": {"data/external/models/experiments.glucose_t5.model.pretrained": "modified"}
+    } in read_status()[stage]
 
 
 def test_check_invalidates_only_the_edited_manual_source(project):

@@ -26,6 +26,7 @@ def moods_project(tmp_path_factory, tiny_models):
     (root / DATA_PATH).write_text("".join(json.dumps(row) + "\n" for row in rows))
     with project.edit_params() as params:
         params["data"]["assertions"] = DATA_PATH
+        params["assertions"]["own"] = True
         experiment = params["experiments"]["paracomet_t5"] | {"task": "assertions"}
         experiment["examples"].update(max_train=None, epochs=3)
         experiment["recipe"].update(batch_size=8)

@@ -27,11 +27,12 @@ def test_editing_another_task_retrains_nothing(glucose_project):
 
 def test_editing_the_trainer_invalidates_every_run(glucose_project):
     glucose_project.replace_text("hinting/training/step.py", "fused=True", "fused=False")
+    glucose_project.run("dvc", "repro", "check")
     assert set(glucose_project.get_status()) == {f"train@{HINTED_RUN}", f"train@{UNHINTED_RUN}"}
 
 
 def test_editing_the_hint_sampler_invalidates_hinted_runs(glucose_project):
-    glucose_project.replace_text("hinting/hints/sampling.py", '"hints"', '"other hints"')
+    glucose_project.replace_text("hinting/hints/selectors.py", '"hints"', '"other hints"')
     glucose_project.run_stages("repro", "augment")
     assert select_trained_runs(glucose_project.get_status()) == {HINTED_RUN}
 

@@ -54,8 +54,10 @@ class TemporaryProject:
     def create_tiny(cls, root, models_directory, experiments, configs, seeds=(0,)):
         """Create a demo project with only `experiments`, which maps each to a tiny model's name."""
         create_project(root, "demo")
-        project = cls(root)
-        with project.edit_params() as params:
+        return cls(root).use_tiny_models(models_directory, experiments, configs, seeds)
+
+    def use_tiny_models(self, models_directory, experiments, configs, seeds=(0,)):
+        with self.edit_params() as params:
             params.update(configs=list(configs), seeds=list(seeds))
             params["experiments"] = {name: params["experiments"][name] for name in experiments}
             for name, experiment in params["experiments"].items():
@@ -68,7 +70,7 @@ class TemporaryProject:
             params["train"].update(precision="fp32", validations_per_epoch=1)
             params["predict"].update(precision="fp32")
             params["queries"].update(max_validation=2, max_test=6, max_control=2)
-        return project
+        return self
 
     @property
     def params(self):

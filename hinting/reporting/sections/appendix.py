@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from hinting.core.markdown import format_code_block
-from hinting.evaluation.predictions import GOLD_HINT, PROBES, UNHINTED, QueryGroup
+from hinting.evaluation.conditions import CONDITIONS
+from hinting.evaluation.predictions import GOLD_HINT, UNHINTED, QueryGroup
 from hinting.hints.config import BASELINE_VARIANT
 from hinting.modeling.model_reference import parse_model_reference
 from hinting.reporting.blocks import Block, Code, Table
@@ -69,8 +70,8 @@ def _describe_experiment(data: ReportData, experiment: str) -> dict[str, str]:
         "epochs scored": ", ".join(map(str, epochs)),
         "validation items": sizes[QueryGroup("validation")],
         "test items": sizes[QueryGroup("test")],
-        f"control items ({', '.join(PROBES)})": ", ".join(
-            sizes.get(QueryGroup("test", probe), "0") for probe in PROBES
+        f"control items ({', '.join(CONDITIONS)})": ", ".join(
+            sizes.get(QueryGroup("test", name), "0") for name in CONDITIONS
         ),
         **{f"{metric} signature": Code(text) for metric, text in signatures.items()},
     }

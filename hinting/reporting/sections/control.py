@@ -1,25 +1,22 @@
 """The report's sections on hinted outputs."""
 
 from collections.abc import Iterator
-from pkgutil import resolve_name
 
-from hinting.data.registry import TASK_COMPONENTS
-from hinting.evaluation.metric_keys import MetricKey
+from hinting.evaluation.conditions import CONDITIONS, MEASURES
+from hinting.evaluation.metrics.keys import MetricKey
+from hinting.evaluation.predictions import GOLD_HINT, MISMATCHED_HINT
 from hinting.reporting.blocks import Block
 from hinting.reporting.results import ReportData
-from hinting.reporting.tables import build_score_table
-
-_MEASURES = {"bleu": "BLEU", "exact": "exact"}
-_TRANSFORMED_PROBES = {"syn": "synonyms", "ant": "antonyms", "keywords": "keywords"}
+from hinting.reporting.sections import glucose
+from hinting.reporting.tables import Columns, build_score_table
 
 
 def render_control(data: ReportData) -> Iterator[Block]:
-    for task, experiments in data.group_experiments_by_task().items():
-        if function_name := TASK_COMPONENTS[task].control_section:
-            yield from resolve_name(function_name)(data, experiments)
+    if experiments := data.group_experiments_by_task().get("glucose"):
+        yield from glucose.render_control(data, experiments)
 
 
-def render_probes(data: ReportData) -> Iterator[Block]:
+def render_conditions(data: ReportData) -> Iterator[Block]:
     yield "## Control beyond copying"
     inferred_part = "the object"
     if "glucose" in data.group_experiments_by_task():
@@ -31,21 +28,13 @@ def render_probes(data: ReportData) -> Iterator[Block]:
         "answer, or a foreign one from another story, and the output's part is compared with it."
     )
     experiments = list(data.experiments)
-    columns = {
-        MetricKey(f"probe_{measure}_{probe}"): f"{probe}: {heading}"
-        for probe in ("own", "foreign")
-        for measure, heading in _MEASURES.items()
-    }
+    verbatim = [GOLD_HINT, MISMATCHED_HINT]
+    transformed = [name for name, condition in CONDITIONS.items() if condition.recovers_reference]
     caption = "Agreement with a hint that is the item's own answer, or another story's."
-    yield build_score_table(data, "probes", caption, experiments, columns)
-    columns = {
-        MetricKey(f"probe_{measure}_{probe}"): f"{name}: {heading}"
-        for probe, name in _TRANSFORMED_PROBES.items()
-        for measure, heading in (_MEASURES | {"copied": "copied"}).items()
-    }
+    yield build_score_table(data, "probes", caption, experiments, _get_columns(verbatim))
     caption = "Recovery of the answer from a reworded hint, or from two keywords."
     table = build_score_table(
-        data, "probes_reworded", caption, experiments, columns, show_spread=False
+        data, "probes_reworded", caption, experiments, _get_columns(transformed), show_spread=False
     )
     if table.rows:
         yield (
@@ -54,3 +43,16 @@ def render_probes(data: ReportData) -> Iterator[Block]:
             "hint."
         )
         yield table
+    for name in (name for name in CONDITIONS if name not in (*verbatim, *transformed)):
+        caption, columns = f"Test condition: {CONDITIONS[name].heading}.", _get_columns([name])
+        table = build_score_table(data, f"condition_{name}", caption, experiments, columns)
+        if table.rows:
+            yield from (f"### The test condition `{name}`", table)
+
+
+def _get_columns(conditions: list[str]) -> Columns:
+    return {
+        MetricKey(f"probe_{measure}_{name}"): f"{CONDITIONS[name].heading}: {MEASURES[measure]}"
+        for name in conditions
+        for measure in CONDITIONS[name].measures
+    }

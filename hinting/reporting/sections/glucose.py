@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from hinting.evaluation.metric_keys import MetricKey, add_keys
+from hinting.evaluation.metrics.keys import MetricKey, add_keys
 from hinting.reporting.blocks import Block
 from hinting.reporting.paper_results import TABLE_3, TABLE_4
 from hinting.reporting.results import ReportData
 from hinting.reporting.tables import (
     CONTROL_HEADINGS,
-    INFERRED_HEADINGS,
-    QUALITY_HEADINGS,
+    OVERLAP_METRICS,
     build_score_table,
+    get_headings,
 )
 from hinting.tasks.glucose import CONNECTIVES, RULE_TYPES, GlucoseTask
 
@@ -19,14 +19,15 @@ from hinting.tasks.glucose import CONNECTIVES, RULE_TYPES, GlucoseTask
 def render_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
     yield "### Table 3: GLUCOSE"
     yield "Whole `specific ** general` strings are scored, as in the paper."
-    headings = {n: text for n, text in QUALITY_HEADINGS.items() if n not in ("bleu1", "bleu2")}
+    headings = get_headings(OVERLAP_METRICS[2:])
     caption = "GLUCOSE: test scores without hints."
     yield build_score_table(
         data, "glucose_quality", caption, experiments, add_keys(headings), TABLE_3
     )
     yield "### The inferred part"
     yield "Half of a specific rule restates the sentence. These scores leave that half out."
-    caption, columns = "GLUCOSE: test scores of the inferred part.", add_keys(INFERRED_HEADINGS)
+    caption = "GLUCOSE: test scores of the inferred part."
+    columns = add_keys(get_headings(["inferred_bleu", "inferred_meteor", "circular"]))
     yield build_score_table(data, "glucose_inferred", caption, experiments, columns)
     for rule_type in RULE_TYPES:
         yield f"### GLUCOSE's own table: BLEU of the {rule_type} rule, by dimension"
@@ -60,7 +61,7 @@ def render_control(data: ReportData, experiments: list[str]) -> Iterator[Block]:
         "control_exact": "hinted parts exact",
         "control_rest_bleu": "BLEU of the unhinted parts",
         "control_parsed": "parsed",
-        "parsed": "parsed without a hint",
+        **get_headings(["parsed"]),
     }
     name, caption = "glucose_control_means", "GLUCOSE: control, as means over the six conditions."
     yield build_score_table(data, name, caption, experiments, add_keys(headings), constrained=True)

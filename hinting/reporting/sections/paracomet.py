@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from hinting.evaluation.metric_keys import MetricKey, add_keys
+from hinting.evaluation.metrics.keys import add_keys
 from hinting.reporting.blocks import Block
 from hinting.reporting.paper_results import TABLE_2
 from hinting.reporting.results import ReportData
-from hinting.reporting.tables import QUALITY_HEADINGS, build_score_table
+from hinting.reporting.tables import OVERLAP_METRICS, build_score_table, get_headings
 
 
 def render_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
@@ -14,7 +14,7 @@ def render_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
     yield "Each output is scored against its own item's references, with nothing added."
     caption = "ParaCOMET: test scores without hints."
     yield build_score_table(
-        data, "paracomet_quality", caption, experiments, add_keys(QUALITY_HEADINGS)
+        data, "paracomet_quality", caption, experiments, add_keys(get_headings(OVERLAP_METRICS))
     )
     yield "### Table 2 under the paper's protocol, which inflates it"
     yield (
@@ -22,7 +22,7 @@ def render_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
         "before both sides, and BLEU-1 and BLEU-2 count a match with any item's reference. "
         "The baselines show what that alone earns."
     )
-    columns = {MetricKey(f"paper_{name}"): heading for name, heading in QUALITY_HEADINGS.items()}
+    columns = add_keys(get_headings(f"paper_{name}" for name in OVERLAP_METRICS))
     caption = "ParaCOMET: test scores without hints, under the paper's protocol."
     yield build_score_table(
         data, "paracomet_paper_protocol", caption, experiments, columns, TABLE_2

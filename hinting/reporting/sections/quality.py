@@ -2,22 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from pkgutil import resolve_name
 
-from hinting.data.registry import TASK_COMPONENTS
-from hinting.evaluation.metric_keys import add_keys
+from hinting.evaluation.metrics.keys import add_keys
 from hinting.evaluation.predictions import ONE_REFERENCE
 from hinting.reporting.blocks import Block
 from hinting.reporting.cells import describe_seed_spread
-from hinting.reporting.paper_results import PAPER_TASKS
 from hinting.reporting.results import ReportData
+from hinting.reporting.sections import glucose, paracomet
 from hinting.reporting.tables import (
-    HEADLINE_HEADINGS,
-    INFERRED_HEADINGS,
-    MAIN_QUALITY_HEADINGS,
-    QUALITY_HEADINGS,
+    OVERLAP_METRICS,
     build_score_table,
+    get_headings,
+    get_headline_headings,
+    get_quality_headings,
 )
+
+_PAPER_SECTIONS = {"paracomet": paracomet.render_quality, "glucose": glucose.render_quality}
 
 
 def render_quality(data: ReportData) -> Iterator[Block]:
@@ -25,7 +25,7 @@ def render_quality(data: ReportData) -> Iterator[Block]:
     yield "![Each seed's score, their mean, and the baselines](figures/scores.png)"
     yield " ".join(_iter_table_notes(data))
     for task, experiments in data.group_experiments_by_task().items():
-        yield from resolve_name(TASK_COMPONENTS[task].quality_section)(data, experiments)
+        yield from _PAPER_SECTIONS.get(task, render_default_quality)(data, experiments)
 
 
 def render_default_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
@@ -37,7 +37,7 @@ def render_default_quality(data: ReportData, experiments: list[str]) -> Iterator
         yield f"### {title}"
         name = f"quality_{dataset}" if dataset else f"{data.get_task(names[0]).name}_quality"
         caption = f"{title}: test scores without hints."
-        yield build_score_table(data, name, caption, names, add_keys(QUALITY_HEADINGS))
+        yield build_score_table(data, name, caption, names, add_keys(get_headings(OVERLAP_METRICS)))
 
 
 def render_other_test_sets(data: ReportData) -> Iterator[Block]:
@@ -51,14 +51,14 @@ def render_other_test_sets(data: ReportData) -> Iterator[Block]:
         yield f"### {dataset}"
         split, caption = f"test_{dataset}", f"Scores on the test set of {dataset}."
         yield build_score_table(
-            data, split, caption, experiments, add_keys(HEADLINE_HEADINGS, split)
+            data, split, caption, experiments, add_keys(get_headline_headings(), split)
         )
 
 
 def render_validation(data: ReportData) -> Iterator[Block]:
     yield "## Validation"
     yield "Choose between settings on these scores, not on the test scores above."
-    headings = MAIN_QUALITY_HEADINGS | INFERRED_HEADINGS | {"probe_exact_own": "own hints followed"}
+    headings = get_quality_headings() | {"probe_exact_own": "own hints followed"}
     columns, experiments = add_keys(headings, "validation"), list(data.experiments)
     yield build_score_table(data, "validation", "Validation scores.", experiments, columns)
     yield "![Losses](figures/losses.png)"
@@ -78,5 +78,5 @@ def _iter_table_notes(data: ReportData) -> Iterator[str]:
     )
     if any(ONE_REFERENCE in data.list_systems(name, "baseline") for name in data.experiments):
         yield "`one_reference` scores one of an item's references against its others."
-    if data.group_experiments_by_task().keys() & PAPER_TASKS:
+    if data.group_experiments_by_task().keys() & _PAPER_SECTIONS.keys():
         yield "The paper's rows are as published, from its full-size runs."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hinting.core.markdown import MISSING_VALUE
 from hinting.core.paths import Run
-from hinting.hints.config import HINT_VARIANTS
+from hinting.hints.selectors import VARIANTS
 from hinting.human_eval.ratings import KEY_PATH, RATINGS_PATH, Rating, RatingItem, load_records
 from hinting.human_eval.summary import read_unhinted_outputs, summarize_ratings
 from hinting.reporting.blocks import Block, Emphasis, Table
@@ -36,7 +36,7 @@ def render_ratings(data: ReportData) -> Iterator[Block]:
             MISSING_VALUE if summary.alpha is None else f"{summary.alpha:.2f}",
             *(str(summary.items), str(summary.ratings)),
         ]
-        for config in HINT_VARIANTS
+        for config in dict.fromkeys([*VARIANTS, *(run.config for run in summaries)])
         for run, summary in summaries.items()
         if run.config == config
     ]

@@ -9,7 +9,7 @@ from hinting.evaluation.significance import POWER
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import format_test, list_test_headings
 from hinting.reporting.results import TEST_FILES, ReportData
-from hinting.reporting.tables import HEADLINE_HEADINGS
+from hinting.reporting.tables import get_headline_headings
 
 
 def render_significance(data: ReportData) -> Iterator[Block]:
@@ -52,7 +52,7 @@ def _build_table(
 
 
 def _iter_rows(data: ReportData, pairs: Sequence[SystemPair]) -> Iterator[list[str]]:
-    for metric, heading in HEADLINE_HEADINGS.items():
+    for metric, heading in get_headline_headings().items():
         for system, reference in pairs:
             if test := data.get_test(system, reference, metric):
                 yield [system.experiment, heading, system.name, *format_test(test)]

@@ -7,13 +7,14 @@ from statistics import fmean
 
 from hinting.core.markdown import MISSING_VALUE
 from hinting.evaluation.contrasts import SystemPair
+from hinting.evaluation.metrics.keys import add_keys
 from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.significance import PairedTest
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import SIGNIFICANCE_MARK, UNDEFINED, UNTESTED_MARK
 from hinting.reporting.results import ReportData
 from hinting.reporting.sections.caveats import render_caveats
-from hinting.reporting.tables import HEADLINE_COLUMNS, HEADLINE_HEADINGS, build_score_table
+from hinting.reporting.tables import build_score_table, get_headline_headings
 
 
 def render_summary(data: ReportData) -> Iterator[Block]:
@@ -24,10 +25,11 @@ def render_summary(data: ReportData) -> Iterator[Block]:
             f"**The numbers{scope} show the machinery and are not results:** "
             "they come from a small, model-written sample."
         )
-    yield from render_effects(data, HEADLINE_HEADINGS)
+    headings = get_headline_headings()
+    yield from render_effects(data, headings)
     experiments, caption = list(data.experiments), "Test scores from 0 to 100, as means over seeds."
     yield build_score_table(
-        data, "scores", caption, experiments, HEADLINE_COLUMNS, show_spread=False
+        data, "scores", caption, experiments, add_keys(headings), show_spread=False
     )
     yield (
         f"{caption} The scores up to `circular` are without hints. It is the share of parsed "

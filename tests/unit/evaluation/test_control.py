@@ -8,10 +8,10 @@ import pytest
 from hinting.core.datatypes import Example, Story
 from hinting.data.glucose import read_glucose
 from hinting.evaluation.baselines import BaselinePredictor
-from hinting.evaluation.bleu import compute_bleu
 from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.control import ControlScorer
-from hinting.evaluation.metric_keys import flatten_keys
+from hinting.evaluation.metrics.bleu import compute_bleu
+from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
 from hinting.hints.transforms import WordSubstituter

@@ -4,14 +4,19 @@ import pytest
 
 from hinting.core.datatypes import Example, Story
 from hinting.evaluation.bootstrap import NO_RESAMPLES
-from hinting.evaluation.inferred_part import score_inferred_part
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.overlap import OverlapScorer
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
 from hinting.tasks.registry import TASKS
 
 STORY = Story("a", ("She missed the early bus.",))
 RULE = "Ana misses the early bus >Causes/Enables> {} ** a >Causes/Enables> b"
 REFERENCE = RULE.format("Ana is late for work")
+
+
+def score_inferred_part(task, scorer, predictions):
+    scores = MetricContext(task, scorer).score_split(predictions, "validation")
+    return {k.name: v for k, v in scores.items() if k.name.startswith(("circular", "inferred"))}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +33,7 @@ REFERENCE = RULE.format("Ana is late for work")
 def test_scores_ignore_the_restated_half_of_a_rule(wordnet, output, expected):
     predictions = [Prediction(Example("a", STORY, 0, "6", (REFERENCE,)), output)]
     scores = score_inferred_part(
-        TASKS["glucose"], QualityScorer(wordnet, NO_RESAMPLES), predictions
+        TASKS["glucose"], OverlapScorer(wordnet, NO_RESAMPLES), predictions
     )
     assert {name: score[0] for name, score in scores.items()} == pytest.approx(
         expected, nan_ok=True
@@ -38,7 +43,7 @@ def test_scores_ignore_the_restated_half_of_a_rule(wordnet, output, expected):
 def test_circular_is_a_share_of_the_parsed_outputs(wordnet):
     outputs = [REFERENCE, RULE.format("She missed the early bus"), "no rule", "", "nor this"]
     predictions = [Prediction(Example("a", STORY, 0, "6", (REFERENCE,)), text) for text in outputs]
-    scorer = QualityScorer(wordnet, NO_RESAMPLES)
+    scorer = OverlapScorer(wordnet, NO_RESAMPLES)
     assert score_inferred_part(TASKS["glucose"], scorer, predictions)["circular"][0] == 50
 
 
@@ -46,6 +51,6 @@ def test_a_task_with_one_generated_part_gets_only_the_circular_share(wordnet):
     example = Example("a", STORY, 0, "xWant", ("to walk",))
     predictions = [Prediction(example, output) for output in ("to run", "missed the early bus")]
     scores = score_inferred_part(
-        TASKS["paracomet"], QualityScorer(wordnet, NO_RESAMPLES), predictions
+        TASKS["paracomet"], OverlapScorer(wordnet, NO_RESAMPLES), predictions
     )
     assert {name: score[0] for name, score in scores.items()} == {"circular": 50}

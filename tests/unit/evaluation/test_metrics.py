@@ -19,12 +19,12 @@ from hinting.data.assertions import read_assertions
 from hinting.data.glucose import read_glucose
 from hinting.data.paracomet import read_paracomet_gold
 from hinting.data.system_outputs import read_outputs
-from hinting.evaluation.bleu import compute_bleu
 from hinting.evaluation.bootstrap import NO_RESAMPLES, BootstrapSampler
-from hinting.evaluation.metric_keys import flatten_keys
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.bleu import compute_bleu
+from hinting.evaluation.metrics.keys import flatten_keys
+from hinting.evaluation.metrics.overlap import OverlapScorer
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
-from hinting.evaluation.quality import score_test
 from hinting.evaluation.score_files import score_files
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.tasks.registry import TASKS
@@ -39,7 +39,9 @@ def score_outputs(wordnet):
     def score_outputs(task, items, outputs):
         predictions = list(map(Prediction, items, outputs))
         scores = flatten_keys(
-            score_test(TASKS[task], QualityScorer(wordnet, NO_RESAMPLES), predictions)
+            MetricContext(TASKS[task], OverlapScorer(wordnet, NO_RESAMPLES)).score_split(
+                predictions
+            )
         )
         return {name: values[0] for name, values in scores.items()}
 

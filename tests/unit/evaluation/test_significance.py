@@ -17,7 +17,7 @@ from hinting.evaluation.contrasts import list_families, tabulate_tests
 from hinting.evaluation.pairing import RunScore, index_runs, pair_runs
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.significance import apply_holm_correction, run_paired_tests
-from hinting.hints.config import HINT_VARIANTS
+from hinting.hints.selectors import VARIANTS
 
 COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
 
@@ -39,7 +39,7 @@ def make_runs(values):
     """Return a runs table for `values`, which has shape [variant_count, seed_count]."""
     rows = [
         ("experiment", variant, seed, "bleu", value, np.full(20, value))
-        for variant, row in zip(HINT_VARIANTS, values, strict=False)
+        for variant, row in zip(VARIANTS, values, strict=False)
         for seed, value in enumerate(row)
     ]
     return pd.DataFrame(rows, columns=COLUMNS)
@@ -51,7 +51,7 @@ def test_paired_t_test_matches_scipy(seed_count):
     # Runs must be paired by seed, not by row order.
     shuffled = make_runs(values).sample(frac=1, random_state=0)
     tests = run_report_tests(shuffled).set_index("config")
-    for variant, row in zip(list(HINT_VARIANTS)[1:], values[1:], strict=True):
+    for variant, row in zip(list(VARIANTS)[1:], values[1:], strict=True):
         expected, test = stats.ttest_rel(row, values[0]), tests.loc[variant]
         assert test.seeds_p == pytest.approx(expected.pvalue)
         assert (test.seeds_low, test.seeds_high) == pytest.approx(
@@ -88,7 +88,7 @@ def make_predictions(story_ids):
 def test_story_interval_matches_scipy(story_count):
     values = np.random.default_rng(0).normal(0.02, 0.1, story_count)
     predictions = make_predictions(range(story_count))
-    score = BootstrapSampler(20_000, seed=0).resample_mean_percent(predictions, values)
+    score = BootstrapSampler(20_000, seed=0).resample_mean(predictions, values, scale=100)
     (test,) = run_paired_tests([pair_with_zero(score[:1], [score[1:]], story_count, seeded=False)])
     expected = stats.ttest_1samp(100 * values, 0)
     assert (test.low, test.high) == pytest.approx(tuple(expected.confidence_interval()), abs=0.1)
@@ -99,7 +99,7 @@ def test_interval_adds_both_variances_and_counts_shared_noise_once():
     rng = np.random.default_rng(0)
     scores = rng.normal(4, 3, (5, 1)) + rng.normal(0, 9, 30) + rng.normal(0, 12, (5, 30))
     bootstrap, predictions = BootstrapSampler(20_000, seed=0), make_predictions(range(30))
-    runs = np.array([bootstrap.resample_mean_percent(predictions, row / 100) for row in scores])
+    runs = np.array([bootstrap.resample_mean(predictions, row / 100, scale=100) for row in scores])
     (test,) = run_paired_tests([pair_with_zero(runs[:, 0], runs[:, 1:], 30)])
 
     # The mean squares of a two-way analysis of variance, each divided by the cell count.
@@ -122,16 +122,16 @@ def test_tied_seeds_keep_the_variance_of_their_outputs():
 def test_bootstrap_is_invariant_to_duplicate_items_within_stories():
     values, bootstrap = np.random.default_rng(0).random(20), BootstrapSampler(50, seed=0)
     predictions = make_predictions(range(20))
-    expected = bootstrap.resample_mean_percent(predictions, values)
-    actual = bootstrap.resample_mean_percent(make_predictions([*range(20)] * 5), [*values] * 5)
+    expected = bootstrap.resample_mean(predictions, values, scale=100)
+    actual = bootstrap.resample_mean(make_predictions([*range(20)] * 5), [*values] * 5, scale=100)
     assert actual == pytest.approx(expected)
-    other_seed_score = BootstrapSampler(50, seed=1).resample_mean_percent(predictions, values)
+    other_seed_score = BootstrapSampler(50, seed=1).resample_mean(predictions, values, scale=100)
     assert other_seed_score != pytest.approx(expected)
 
 
 def test_bootstrap_is_skipped_below_min_stories():
-    score = BootstrapSampler(50, seed=0).resample_mean_percent(
-        make_predictions([0, 1, 2] * 10), [0.5] * 30
+    score = BootstrapSampler(50, seed=0).resample_mean(
+        make_predictions([0, 1, 2] * 10), [0.5] * 30, scale=100
     )
     assert score[0] == 50
     (test,) = run_paired_tests([pair_with_zero([50, 51], [score[1:]] * 2, 3)])
@@ -213,10 +213,10 @@ def test_list_families_pairs_baselines_and_alignment_methods():
 
 def test_bootstrap_chunking_bounds_memory_and_preserves_scores(monkeypatch):
     values, bootstrap = np.random.default_rng(0).random(400), BootstrapSampler(5000, seed=0)
-    expected = bootstrap.resample_mean_percent(make_predictions(range(400)), values)
+    expected = bootstrap.resample_mean(make_predictions(range(400)), values, scale=100)
     monkeypatch.setattr("hinting.evaluation.bootstrap._CHUNK_ELEMENTS", 10_000)
     tracemalloc.start()
-    actual = bootstrap.resample_mean_percent(make_predictions(range(400)), values)
+    actual = bootstrap.resample_mean(make_predictions(range(400)), values, scale=100)
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
 

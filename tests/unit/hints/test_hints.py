@@ -9,8 +9,7 @@ from scipy.stats import binomtest, chisquare
 
 from hinting.core.datatypes import Hint, Story
 from hinting.core.paths import Run
-from hinting.hints.config import HINT_VARIANTS
-from hinting.hints.sampling import generate_hinted_epochs, warn_of_unmatched_parts
+from hinting.hints.selectors import VARIANTS, generate_hinted_epochs, warn_of_unmatched_parts
 from hinting.hints.transforms import WordSubstituter, keep_keywords
 from hinting.tasks.registry import TASKS
 from tests.utils.tiny_models import HINT_CONFIG
@@ -40,7 +39,7 @@ def sample_epoch(substituter, glucose_examples, paracomet_examples):
 
 @given(
     st.sampled_from(["glucose", "paracomet"]),
-    st.sampled_from(list(HINT_VARIANTS)),
+    st.sampled_from(list(VARIANTS)),
     st.integers(0, 2**32),
 )
 def test_hint_is_proper_subset_of_parts_and_preserves_target(sample_epoch, task, variant, seed):
@@ -98,7 +97,7 @@ def test_hinted_variants_sample_identical_parts(sample_epoch, variant):
             assert dict(example.hint.parts).keys() == dict(baseline.hint.parts).keys()
             assert example.hint.parts != baseline.hint.parts
             substitution_types.add(example.hint.rewording)
-    assert substitution_types == set(HINT_VARIANTS[variant])
+    assert substitution_types == set(variant.split("_")[1:])
 
 
 def test_substitution_rate_matches_swap_p(sample_epoch):

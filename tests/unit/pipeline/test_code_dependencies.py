@@ -16,6 +16,8 @@ from hinting.pipeline.scaffold import create_project
 from tests.utils.project import TemporaryProject
 from tests.utils.tiny_models import ROOT
 
+SCORING_SCRIPTS = {"evaluate", "aggregate", "report"}
+
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
@@ -57,16 +59,17 @@ def test_find_dependencies_matches_grimp(stage):
         ("hinting/modeling/model_card.py", {"export"}),
         ("hinting/pipeline/live_curves.py", {"curves"}),
         ("hinting/reporting/sections/glucose.py", {"report"}),
-        ("hinting/evaluation/metrics.py", {"evaluate", "align"}),
-        ("hinting/evaluation/dimensions.py", {"evaluate"}),
+        ("hinting/evaluation/metrics/overlap.py", {"align", *SCORING_SCRIPTS}),
+        ("hinting/evaluation/metrics/dimensions.py", SCORING_SCRIPTS),
+        ("hinting/evaluation/conditions.py", {"queries", "evaluate", "control", "report"}),
         ("hinting/generation/beam_search.py", {"predict", "predict_system", "preflight"}),
         ("hinting/alignment/dense.py", {"align_dense"}),
         ("hinting/alignment/reranking.py", {"align_heuristic"}),
-        ("hinting/hints/sampling.py", {"augment"}),
+        ("hinting/hints/selectors.py", {"augment", "report", "evaluate_verifier"}),
         ("hinting/training/trainer.py", {"train"}),
-        ("hinting/data/assertions.py", {"prepare", "prepare_dataset"}),
+        ("hinting/data/assertions.py", {"prepare_assertions", "prepare_dataset"}),
         ("wn", {"wordnet"}),
-        ("sacrebleu", {"align", "evaluate", "control", "report"}),
+        ("sacrebleu", {"align", "control", *SCORING_SCRIPTS}),
         (
             "torch",
             {"align_heuristic", "align_dense", "augment", "preflight", "train", "predict"}

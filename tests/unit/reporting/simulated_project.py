@@ -15,9 +15,9 @@ from hinting.evaluation.baselines import BaselinePredictor
 from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.item_scores import write_item_scores
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.overlap import OverlapScorer
+from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import QUERY_COLUMNS, read_systems
-from hinting.evaluation.quality import score_quality
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
 from hinting.evaluation.run_scores import get_item_scores_path, list_score_paths
 from hinting.evaluation.score_table import write_scores
@@ -83,15 +83,16 @@ class SimulatedProject:
 
     def _write_scores(self, task, experiment, runs, bootstrap):
         scorer, systems = (
-            QualityScorer(self.wordnet, bootstrap),
+            OverlapScorer(self.wordnet, bootstrap),
             list(read_systems(experiment, runs)),
         )
         quality_path, control_path = list_score_paths(experiment)
-        write_scores(quality_path, systems, partial(score_quality, task, scorer), bootstrap)
+        context = MetricContext(task, scorer)
+        write_scores(quality_path, systems, context.score_predictions, bootstrap)
         write_scores(
             control_path, systems, ControlScorer(task, bootstrap).score_predictions, bootstrap
         )
-        write_item_scores(get_item_scores_path(experiment), systems, task, scorer)
+        write_item_scores(get_item_scores_path(experiment), systems, context)
         documents = {
             "signatures": {"bleu": "nrefs:1|tok:13a"},
             "data_counts": {"train_items": 1},

@@ -18,7 +18,7 @@ from hinting.core.fileio import write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import list_runs
 from hinting.data.paracomet import read_paracomet_gold
-from hinting.evaluation.metric_keys import MetricKey
+from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.score_files import score_files
 from hinting.reporting.blocks import Table
 from hinting.reporting.cells import format_seed_values
@@ -30,8 +30,7 @@ from hinting.reporting.tables import build_score_table
 from hinting.text.wordnet import WordNet
 from stages import aggregate
 from tests.unit.reporting.simulated_project import SimulatedProject
-from tests.utils.project import TemporaryProject
-from tests.utils.tiny_models import ROOT, SAMPLE
+from tests.utils.tiny_models import SAMPLE
 
 
 def test_summary_section_reflects_aggregated_scores(tmp_path, monkeypatch):
@@ -96,14 +95,6 @@ def test_summary_section_reflects_aggregated_scores(tmp_path, monkeypatch):
     aggregate.main(ParamsFile())
     hint_only_results = ReportData({"e": {}}, ["hint"], [0, 1, 2], {})
     assert list(render_effects(hint_only_results, {"meteor": "meteor"})) == []
-
-
-def test_report_modules_accept_additional_hint_variant():
-    program = (
-        "from hinting.hints.config import HINT_VARIANTS; HINT_VARIANTS['hint_new'] = ();"
-        "from hinting.reporting import figures, report; print(list(figures._COLORS)[-1])"
-    )
-    assert TemporaryProject(ROOT).run("python", "-c", program) == "hint_new\n"
 
 
 @pytest.mark.parametrize(

@@ -10,22 +10,21 @@ from nltk import PorterStemmer, word_tokenize
 from nltk.translate.meteor_score import meteor_score
 from rouge_score.rouge_scorer import RougeScorer
 
-from hinting.evaluation.bleu import compute_bleu, compute_sentence_bleu, get_bleu_signature
-from hinting.evaluation.bootstrap import BootstrapSampler, Scores
+from hinting.evaluation.bootstrap import BootstrapSampler, Score
+from hinting.evaluation.metrics.bleu import compute_bleu, compute_sentence_bleu, get_bleu_signature
 from hinting.evaluation.predictions import Prediction
 from hinting.text.wordnet import WordNet
 
 _BLEU_ORDERS = {"bleu1": 1, "bleu2": 2, "bleu": 4}
 _ROUGE_TYPES = ("rouge1", "rouge2", "rougeL", "rougeLsum")
-_METRIC_NAMES = (*_BLEU_ORDERS, "meteor", *_ROUGE_TYPES)
 _UNSEGMENTED_SCRIPTS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _ROUGE_TOKEN = regex.compile(
     rf"(?V1)[{_UNSEGMENTED_SCRIPTS}]|[[\p{{L}}\p{{M}}\p{{Nd}}]--[{_UNSEGMENTED_SCRIPTS}]]+"
 )
 
 
-class QualityScorer:
-    """Computes the quality metrics with caching, as runs share references and many outputs."""
+class OverlapScorer:
+    """Computes the overlap metrics with caching, as runs share references and many outputs."""
 
     def __init__(self, wordnet: WordNet, bootstrap: BootstrapSampler) -> None:
         self.bootstrap = bootstrap
@@ -37,25 +36,18 @@ class QualityScorer:
         self._rouge = RougeScorer(_ROUGE_TYPES, tokenizer=rouge_tokenizer)
         self._score_item_cached = cache(self._score_item)
 
-    def compute_scores(
-        self, predictions: Sequence[Prediction], names: Sequence[str] = _METRIC_NAMES
-    ) -> Scores:
-        """Return each metric in `names`, as an array of shape [1 + bootstrap.resamples]."""
-        item_scores = [
-            self._score_item_cached(output, example.references) for example, output in predictions
-        ]
-        return {
-            name: compute_bleu(predictions, self.bootstrap, _BLEU_ORDERS[name])
-            if name in _BLEU_ORDERS
-            else self.bootstrap.resample_mean_percent(predictions, [s[name] for s in item_scores])
-            for name in names
-        }
+    def compute_score(self, name: str, predictions: Sequence[Prediction]) -> Score:
+        """Return the metric `name`, as an array of shape [1 + bootstrap.resamples]."""
+        if name in _BLEU_ORDERS:
+            return compute_bleu(predictions, self.bootstrap, _BLEU_ORDERS[name])
+        values = [self._score_item_cached(text, e.references)[name] for e, text in predictions]
+        return self.bootstrap.resample_mean(predictions, values, scale=100)
 
-    def compute_item_scores(self, prediction: Prediction) -> dict[str, float]:
-        """Return the scores of one item, from 0 to 100. `bleu` is sentence BLEU."""
-        scores = self._score_item_cached(prediction.output, prediction.example.references)
-        percentages = {name: 100 * score for name, score in scores.items()}
-        return {"bleu": compute_sentence_bleu(prediction), **percentages}
+    def compute_item_score(self, name: str, prediction: Prediction) -> float:
+        """Return the score of one item, from 0 to 100. `bleu` is sentence BLEU."""
+        if name == "bleu":
+            return compute_sentence_bleu(prediction)
+        return 100 * self._score_item_cached(prediction.output, prediction.example.references)[name]
 
     def _tokenize_for_rouge(self, text: str) -> list[str]:
         """Tokenize and stem like rouge-score, but retain the non-ASCII letters that it drops."""

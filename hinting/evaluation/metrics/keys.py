@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeVar
 
 Value = TypeVar("Value")
-ITEM_METRICS = ("bleu", "meteor", "rouge1", "rouge2", "rougeL", "rougeLsum")
-"""The scores that a single output has, which are columns of `items.parquet`."""
 
 
 class MetricKey(NamedTuple):

@@ -8,17 +8,17 @@ from nltk import everygrams
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
 from hinting.evaluation.bootstrap import Score
-from hinting.evaluation.metric_keys import MetricKey
-from hinting.evaluation.metrics import QualityScorer
+from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.tasks.base import Task
 from hinting.tasks.paracomet import TEMPLATES
 
 _NGRAM_WEIGHTS = {"bleu1": (1.0,), "bleu2": (0.5, 0.5)}
 
 
 def score_with_paper_protocol(
-    scorer: QualityScorer, predictions: Sequence[Prediction]
-) -> dict[MetricKey, Score]:
+    name: str, task: Task, scorer: OverlapScorer, predictions: Sequence[Prediction]
+) -> Score:
     """Score each reference as a row of its own, with the relation's template on both sides."""
     rows = []
     for prediction in predictions:
@@ -26,12 +26,11 @@ def score_with_paper_protocol(
         output = _apply_template(template, prediction.output)
         for reference in prediction.example.references:
             rows.append(prediction.replace_texts(output, [_apply_template(template, reference)]))
-    scores = scorer.compute_scores(rows)
+    if name not in _NGRAM_WEIGHTS:
+        return scorer.compute_score(name, rows)
     references = _pool_references(tuple(row.example.references[0] for row in rows))
-    for name in _NGRAM_WEIGHTS:
-        values = [references.score_output(row.output)[name] for row in rows]
-        scores[name] = scorer.bootstrap.resample_mean_percent(rows, values)
-    return {MetricKey(f"paper_{name}"): score for name, score in scores.items()}
+    values = [references.score_output(row.output)[name] for row in rows]
+    return scorer.bootstrap.resample_mean(rows, values, scale=100)
 
 
 def _apply_template(template: str, text: str) -> str:

@@ -1,0 +1,1 @@
+"""The metrics of unhinted outputs. `registry` declares each one."""
