@@ -363,7 +363,7 @@ stages:
   curves:
     desc: The runs also update these plots while they train.
     cmd: python -m stages.curves
-    meta: {imports: [hinting.pipeline.live_curves]}
+    meta: {imports: [hinting.reporting.live_curves]}
     deps:
       - data/fingerprints/code/curves
       - outputs/curves

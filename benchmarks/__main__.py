@@ -19,9 +19,9 @@ from benchmarks.results import save_results
 from hinting.core.errors import exit_on_error
 from hinting.core.fileio import write_text
 from hinting.core.params import PARAMS_PATH
-from hinting.pipeline.profiles import render_params
-from hinting.pipeline.scaffold import create_project
-from hinting.pipeline.subprocess_utils import run_dvc
+from hinting.project.profiles import render_params
+from hinting.project.scaffold import create_project
+from hinting.project.subprocess_utils import run_dvc
 
 _PARTS = {
     "train_glucose": throughput.measure_glucose_training,

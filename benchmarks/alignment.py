@@ -15,7 +15,7 @@ from hinting.alignment.reranking import Reranker
 from hinting.alignment.retrieval import EventIndex
 from hinting.alignment.sampling import AlignmentQuery, sample_queries
 from hinting.core.datatypes import Story
-from hinting.data.atomic import read_atomic
+from hinting.data.readers.atomic import read_atomic
 from hinting.data.splits import LeakageFilter
 from hinting.modeling.device import configure_runtime
 from hinting.tasks.paracomet import TEMPLATES

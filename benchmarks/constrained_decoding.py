@@ -7,10 +7,10 @@ from benchmarks.results import ResultRows
 from benchmarks.throughput import RUN
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import WORDNET_ARCHIVE
-from hinting.data.parquet import read_examples
-from hinting.evaluation.bootstrap import NO_RESAMPLES
+from hinting.data.io.parquet import read_examples
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.hints.config import HintConfig

@@ -15,12 +15,12 @@ from hinting.alignment.encoder import SentenceEncoder
 from hinting.core.fileio import write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import ALIGNED_DIRECTORY, SAMPLE_DIRECTORY, WORDNET_ARCHIVE
-from hinting.data.atomic import read_atomic
-from hinting.data.rocstories import read_stories
+from hinting.data.readers.atomic import read_atomic
+from hinting.data.readers.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
 from hinting.modeling.device import configure_runtime
-from hinting.pipeline.scaffold import create_project
-from hinting.pipeline.subprocess_utils import run_dvc
+from hinting.project.scaffold import create_project
+from hinting.project.subprocess_utils import run_dvc
 from hinting.text.lexicon import Lexicon
 from hinting.text.wordnet import WordNet
 

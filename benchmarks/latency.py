@@ -18,7 +18,7 @@ import hinting
 from benchmarks.results import ResultRows
 from benchmarks.throughput import RUN
 from hinting.core.datatypes import select_stable_subset
-from hinting.data.parquet import read_examples
+from hinting.data.io.parquet import read_examples
 from hinting.tasks.glucose import GlucoseTask
 
 Item = TypeVar("Item")

@@ -7,8 +7,8 @@ from dvc.repo import Repo
 
 from benchmarks.latency import measure_latency, run_cli
 from benchmarks.results import ResultRows
-from hinting.pipeline.scaffold import create_project
-from hinting.pipeline.subprocess_utils import run_dvc
+from hinting.project.scaffold import create_project
+from hinting.project.subprocess_utils import run_dvc
 
 _FILES_PER_MODEL = 7
 

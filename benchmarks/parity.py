@@ -17,13 +17,13 @@ from hinting.alignment.sampling import sample_queries
 from hinting.core.datatypes import Example
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import WORDNET_ARCHIVE
-from hinting.data.atomic import read_atomic
-from hinting.data.parquet import read_examples
-from hinting.data.rocstories import read_stories
+from hinting.data.io.parquet import read_examples
+from hinting.data.readers.atomic import read_atomic
+from hinting.data.readers.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
-from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.metrics.bleu import compute_bleu
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.device import DeviceConfig, configure_runtime

@@ -31,10 +31,10 @@ from hinting.core.paths import Run
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import GenerationOutput, TextGenerator
-from hinting.pipeline.profiles import apply_profile, render_params
-from hinting.pipeline.scaffold import create_project
-from hinting.pipeline.stage_graph import open_stage_graph
-from hinting.pipeline.subprocess_utils import get_stage_base_name, run_dvc
+from hinting.project.profiles import apply_profile, render_params
+from hinting.project.scaffold import create_project
+from hinting.project.subprocess_utils import get_stage_base_name, run_dvc
+from hinting.runner.stage_graph import open_stage_graph
 from hinting.training.batching import Batch, make_batches
 from hinting.training.trainer import Trainer
 

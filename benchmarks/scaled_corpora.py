@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from hinting.data.rocstories import read_stories
-from hinting.data.tabular import iter_text_files
+from hinting.data.io.tabular import iter_text_files
+from hinting.data.readers.rocstories import read_stories
 
 _RULE_COUNT, _STORY_COUNT, _EVENT_COUNT = 335_000, 98_000, 24_000
 

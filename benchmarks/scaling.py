@@ -17,14 +17,14 @@ from hinting.alignment.sampling import sample_queries
 from hinting.core.fileio import write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import FINGERPRINTS_DIRECTORY, WORDNET_ARCHIVE
-from hinting.data.atomic import read_atomic
-from hinting.data.parquet import read_examples, read_rows
-from hinting.data.rocstories import read_stories
+from hinting.data.io.parquet import read_examples, read_rows
+from hinting.data.readers.atomic import read_atomic
+from hinting.data.readers.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
-from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.task_model import load_model
 from hinting.tasks.registry import TASKS
@@ -66,7 +66,7 @@ def _write_scaled_data(project: Path, directory: Path, fraction: float) -> Param
 
     write_scaled_corpora(project / "data/raw", directory, fraction)
     params = ParamsFile(project / PARAMS_PATH)
-    params.values |= {"configs": [RUN.config], "seeds": [RUN.seed]}
+    params.values |= {"configs": [RUN.variant], "seeds": [RUN.seed]}
     params.get("data")["glucose_train"] = "rules.csv"
     params.get("align")["cells_per_story"] = 1
     params.get(f"experiments.{RUN.experiment}.examples").update(epochs=5, max_train=None)

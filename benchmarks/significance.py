@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hinting.core.markdown import format_table
-from hinting.evaluation.significance import ALPHA, MeanVariance
+from hinting.evaluation.statistics.significance import ALPHA, MeanVariance
 from hinting.reporting.regressions import ALPHA as GATE_ALPHA
 
 SEED_COUNTS = (2, 3, 4, 8, 20)

@@ -11,9 +11,9 @@ from hinting.alignment.config import AlignmentConfig
 from hinting.core.datatypes import Hint, select_stable_subset
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import WORDNET_ARCHIVE, Run
-from hinting.data.paracomet import read_paracomet_gold
-from hinting.data.parquet import read_examples
-from hinting.data.rocstories import read_stories
+from hinting.data.io.parquet import read_examples
+from hinting.data.readers.paracomet import read_paracomet_gold
+from hinting.data.readers.rocstories import read_stories
 from hinting.tasks.registry import TASKS
 from hinting.training.config import OptimizationConfig
 

@@ -16,12 +16,12 @@ from benchmarks.latency import measure_latency, run_cli, start_server
 from benchmarks.results import ResultRows, compare_timings
 from benchmarks.throughput import RUN
 from hinting.core.datatypes import select_stable_subset
-from hinting.data.parquet import read_examples
+from hinting.data.io.parquet import read_examples
 from hinting.modeling.device import configure_runtime
 from hinting.modeling.model_reference import parse_model_reference
 from hinting.tasks.registry import TASKS
+from hinting.verification.linear_head import LinearHead
 from hinting.verification.pair_encoder import TextPair
-from hinting.verification.probe import LinearProbe
 from hinting.verification.verifier import DEFAULT_DIRECTORY
 
 _PEER_BATCH_SIZE = 16
@@ -62,7 +62,7 @@ def _run_hinting(trials: Trials, end_trial: TrialCallback) -> None:
 def _run_transformers(trials: Trials, end_trial: TrialCallback) -> None:
     """Run the same encoder as a classifier, on batches that are sorted by length."""
     configure_runtime()
-    name, revision = parse_model_reference(LinearProbe.from_directory(DEFAULT_DIRECTORY).encoder)
+    name, revision = parse_model_reference(LinearHead.from_directory(DEFAULT_DIRECTORY).encoder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
     hf_model = transformers.AutoModelForSequenceClassification.from_pretrained(
         name, revision=revision, dtype=torch.float32

@@ -8,8 +8,6 @@ from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
-from hinting.evaluation.contrasts import list_families, tabulate_tests
-from hinting.evaluation.pairing import index_runs
 from hinting.evaluation.run_scores import (
     TRAINING_METRICS,
     collect_run_scores,
@@ -17,6 +15,8 @@ from hinting.evaluation.run_scores import (
     summarize_runs,
     tabulate_means,
 )
+from hinting.evaluation.statistics.contrasts import list_families, tabulate_tests
+from hinting.evaluation.statistics.pairing import index_runs
 from stages import run_stage
 
 PLOTTED_METRICS = ("bleu", "meteor", "rougeL", "control_bleu", "probe_exact_foreign")

@@ -14,9 +14,9 @@ from hinting.core.paths import (
     SAMPLE_DIRECTORY,
 )
 from hinting.data.attribution import get_attribution
-from hinting.data.paracomet import read_paracomet_gold
-from hinting.data.parquet import read_examples, write_examples
+from hinting.data.io.parquet import read_examples, write_examples
 from hinting.data.prepared import check_nonempty, is_unused, write_placeholders, write_splits
+from hinting.data.readers.paracomet import read_paracomet_gold
 from hinting.data.splits import DatasetSplits
 from stages import run_stage
 

@@ -7,13 +7,13 @@ from hinting.core.datatypes import select_stable_subset
 from hinting.core.errors import add_error_context
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
-from hinting.data.parquet import read_examples
+from hinting.data.io.parquet import read_examples
 from hinting.hints.config import ExamplesConfig, HintConfig
 from hinting.hints.selectors import generate_hinted_epochs
+from hinting.hints.training_sets import TrainingSetWriter
 from hinting.hints.transforms import WordSubstituter
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import silence_transformers
-from hinting.pipeline.training_sets import TrainingSetWriter
 from hinting.tasks.registry import TASKS
 from hinting.text.wordnet import WordNet
 from stages import run_stage

@@ -3,9 +3,9 @@
 from hinting.core.fileio import write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import PLACEHOLDER_NAME, PLACEHOLDER_TEXT, ExperimentPaths
-from hinting.data.parquet import from_row, read_examples, read_rows, to_row, write_rows
-from hinting.evaluation.baselines import BaselinePredictor
+from hinting.data.io.parquet import from_row, read_examples, read_rows, to_row, write_rows
 from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
+from hinting.evaluation.systems.baselines import BaselinePredictor
 from hinting.tasks.registry import TASKS
 from stages import run_stage
 

@@ -14,10 +14,10 @@ from hinting.core.paths import (
     PLACEHOLDER_TEXT,
 )
 from hinting.core.stage_inputs import CHECK_STAGE, guard_inputs
-from hinting.pipeline.declarations import read_declarations
-from hinting.pipeline.external_inputs import copy_untracked_inputs, record_external_inputs
-from hinting.pipeline.pruning import prune_stale_runs
-from hinting.pipeline.schema import load_pipeline_config
+from hinting.project.declarations import read_declarations
+from hinting.project.external_inputs import copy_untracked_inputs, record_external_inputs
+from hinting.project.pruning import prune_stale_runs
+from hinting.project.schema import load_pipeline_config
 from stages import run_stage
 
 

@@ -2,10 +2,10 @@
 
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
-from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.predictions import read_systems
 from hinting.evaluation.score_table import write_scores
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.tasks.registry import TASKS
 from stages import run_stage
 

@@ -3,7 +3,7 @@
 from hinting.core.fileio import remove_path
 from hinting.core.params import ParamsFile
 from hinting.core.paths import CURVES_DIRECTORY, list_runs
-from hinting.pipeline.live_curves import log_finished_curve
+from hinting.reporting.live_curves import log_finished_curve
 from stages import run_stage
 
 

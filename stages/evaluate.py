@@ -5,12 +5,12 @@ import shutil
 from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
-from hinting.evaluation.bootstrap import BootstrapSampler
 from hinting.evaluation.item_scores import write_item_scores
 from hinting.evaluation.metrics.overlap import OverlapScorer, get_metric_signatures
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import QueryGroup, read_systems
 from hinting.evaluation.score_table import write_scores
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.tasks.registry import TASKS
 from hinting.text.wordnet import WordNet
 from stages import run_stage

@@ -2,13 +2,13 @@
 
 from hinting.core.params import ParamsFile
 from hinting.core.paths import EXPORTS_DIRECTORY, Run
-from hinting.pipeline.export import export_model
+from hinting.reporting.export import export_model
 from stages import run_stage
 
 
 def main(params: ParamsFile, name: str) -> None:
-    experiment, config, seed = params.get(f"export.{name}").split("-")
-    export_model(Run(experiment, config, int(seed)), EXPORTS_DIRECTORY / name)
+    experiment, variant, seed = params.get(f"export.{name}").split("-")
+    export_model(Run(experiment, variant, int(seed)), EXPORTS_DIRECTORY / name)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from hinting.core.errors import HintingError
 from hinting.core.fileio import write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import FINGERPRINTS_DIRECTORY, RAW_DIRECTORY
-from hinting.data.download import fetch_source, get_search_directories, hash_gated_files
+from hinting.data.io.download import fetch_source, get_search_directories, hash_gated_files
 from hinting.data.prepared import UNUSED, is_unused
 from hinting.data.sources import SOURCES
 from stages import run_stage

@@ -1,4 +1,4 @@
-"""Fit a verifier's probe, and score it by cross-validation."""
+"""Fit a verifier's head, and score it by cross-validation."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pandas as pd
 from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import VerifierPaths
-from hinting.verification.fitting import fit_probe
+from hinting.verification.fitting import fit_head
 from hinting.verification.scoring import score_predictions
 from stages import run_stage
 
@@ -15,10 +15,10 @@ def main(params: ParamsFile, name: str) -> None:
     paths = VerifierPaths(name)
     table = pd.read_parquet(paths.features)
     features = np.stack(table.pop("features").tolist())
-    probe, table["plausibility"] = fit_probe(
+    head, table["plausibility"] = fit_head(
         table.attrs["encoder"], features, table["label"].tolist(), table["group"].tolist()
     )
-    probe.write_file(paths.directory)
+    head.write_file(paths.directory)
     is_true_state = table["source"].eq("pasta") & table["label"]
     sets = {
         "pasta": table["source"].eq("pasta"),

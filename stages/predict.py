@@ -4,12 +4,12 @@ from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, Run
 from hinting.evaluation.predict import PredictionJob
 from hinting.generation.config import PredictConfig
-from hinting.pipeline.ray_executor import run_job
+from hinting.runner.ray_executor import run_job
 from stages import run_stage
 
 
-def main(params: ParamsFile, experiment: str, config: str, seed: str) -> None:
-    run = Run(experiment, config, int(seed))
+def main(params: ParamsFile, experiment: str, variant: str, seed: str) -> None:
+    run = Run(experiment, variant, int(seed))
     job = PredictionJob(params.load("predict", PredictConfig))
     inputs = {"model": run.model_directory, "queries": ExperimentPaths(experiment).queries}
     run_job(job, inputs, {"predictions": run.predictions_path})

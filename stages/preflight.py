@@ -4,16 +4,16 @@ from hinting.core.errors import add_error_context
 from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths
-from hinting.data.parquet import read_examples
-from hinting.hints.config import ExamplesConfig
-from hinting.modeling.config import ModelConfig
-from hinting.modeling.device import DeviceConfig, configure_runtime, log_device
-from hinting.modeling.task_model import initialize_model
-from hinting.pipeline.preflight import (
+from hinting.data.io.parquet import read_examples
+from hinting.evaluation.preflight import (
     check_saving_and_decoding,
     count_cropped_inputs,
     count_truncated_targets,
 )
+from hinting.hints.config import ExamplesConfig
+from hinting.modeling.config import ModelConfig
+from hinting.modeling.device import DeviceConfig, configure_runtime, log_device
+from hinting.modeling.task_model import initialize_model
 from hinting.tasks.registry import TASKS
 from stages import run_stage
 

@@ -5,7 +5,6 @@ from pathlib import Path
 from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY, SAMPLE_DIRECTORY
-from hinting.data.assertions import read_assertions
 from hinting.data.attribution import get_attribution
 from hinting.data.prepared import (
     check_nonempty,
@@ -14,6 +13,7 @@ from hinting.data.prepared import (
     write_placeholders,
     write_splits,
 )
+from hinting.data.readers.assertions import read_assertions
 from hinting.data.splits import AssertionSplitConfig, split_train_validation_test
 from stages import run_stage
 

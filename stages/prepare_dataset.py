@@ -7,10 +7,10 @@ from hinting.core.errors import add_error_context
 from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import DATASETS_DIRECTORY, SAMPLE_DIRECTORY
-from hinting.data.assertions import read_assertions
 from hinting.data.attribution import get_attribution
 from hinting.data.dataset_config import DatasetSource
 from hinting.data.prepared import is_unused, select_showcase, write_splits
+from hinting.data.readers.assertions import read_assertions
 from hinting.data.splits import AssertionSplitConfig, split_train_validation_test
 from stages import run_stage
 

@@ -7,8 +7,8 @@ from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY, SAMPLE_DIRECTORY
 from hinting.data.attribution import get_attribution
-from hinting.data.glucose import read_glucose
 from hinting.data.prepared import check_nonempty, is_unused, write_placeholders, write_splits
+from hinting.data.readers.glucose import read_glucose
 from hinting.data.splits import GlucoseSplitConfig, split_by_story
 from stages import run_stage
 

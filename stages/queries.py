@@ -2,7 +2,7 @@
 
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths
-from hinting.data.parquet import read_examples, to_row, write_rows
+from hinting.data.io.parquet import read_examples, to_row, write_rows
 from hinting.evaluation.predictions import QUERY_COLUMNS
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
 from hinting.hints.transforms import WordSubstituter

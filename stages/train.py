@@ -9,15 +9,15 @@ from hinting.core.paths import ExperimentPaths, Run
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.model_card import write_model_card
 from hinting.modeling.serialization import list_saved_epochs
-from hinting.pipeline.live_curves import log_curve
-from hinting.pipeline.ray_executor import run_job
+from hinting.reporting.live_curves import log_curve
+from hinting.runner.ray_executor import run_job
 from hinting.training.config import OptimizationConfig, TrainConfig
 from hinting.training.job import TrainingJob
 from stages import run_stage
 
 
-def main(params: ParamsFile, experiment: str, config: str, seed: str) -> None:
-    run, section = Run(experiment, config, int(seed)), f"experiments.{experiment}"
+def main(params: ParamsFile, experiment: str, variant: str, seed: str) -> None:
+    run, section = Run(experiment, variant, int(seed)), f"experiments.{experiment}"
     job = TrainingJob(
         run,
         params.load(f"{section}.examples.epochs", int),

@@ -1,13 +1,12 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 import hinting
-from hinting.data.glucose import read_glucose
-from hinting.data.paracomet import read_paracomet_gold
+from hinting.data.readers.glucose import read_glucose
+from hinting.data.readers.paracomet import read_paracomet_gold
 from tests.utils.tiny_models import ROOT, SAMPLE, build_tiny_models, train_tiny_model
 from tests.utils.tiny_verifier import build_tiny_verifier
 
@@ -86,13 +85,7 @@ def decoding_monitor(monkeypatch):
 
 @pytest.fixture
 def browser_page():
-    """A page of headless Chromium, which can look up no host."""
-    from playwright.sync_api import sync_playwright
+    from tests.utils.browser import launch_browser  # The CUDA tests run without Playwright.
 
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs chromium on the PATH")
-    offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-quic"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=offline)
+    with launch_browser() as browser:
         yield browser.new_page()
-        browser.close()

@@ -11,10 +11,10 @@ from hinting.alignment.held_out import EventSplits, split_events
 from hinting.core.datatypes import Example, Story
 from hinting.core.fileio import atomic_write, write_json
 from hinting.core.params import ParamsFile
-from hinting.data.atomic import read_atomic
-from hinting.data.paracomet import read_paracomet_gold
-from hinting.data.parquet import write_examples
-from hinting.data.rocstories import read_stories, read_story_splits
+from hinting.data.io.parquet import write_examples
+from hinting.data.readers.atomic import read_atomic
+from hinting.data.readers.paracomet import read_paracomet_gold
+from hinting.data.readers.rocstories import read_stories, read_story_splits
 
 logger = logging.getLogger(__name__)
 

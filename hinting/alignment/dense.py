@@ -15,7 +15,7 @@ from hinting.alignment.cells import build_example, iter_story_splits, shuffle_ce
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.encoder import SentenceEncoder
 from hinting.core.datatypes import Example, Story
-from hinting.data.atomic import AtomicEvent, normalize_inference
+from hinting.data.readers.atomic import AtomicEvent, normalize_inference
 from hinting.data.splits import LeakageFilter
 from hinting.text.function_words import PRONOUNS
 from hinting.text.lexicon import Lexicon, tokenize_words

@@ -9,7 +9,7 @@ from hinting.alignment.cells import build_example
 from hinting.alignment.config import AlignmentConfig
 from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
-from hinting.data.atomic import AtomicEvent
+from hinting.data.readers.atomic import AtomicEvent
 
 _NAMES = {"x": "Alex", "y": "Riley", "z": "Morgan"}
 _PERSON_VARIABLE = re.compile(r"\bperson([xyz])\b", re.IGNORECASE)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hinting.core.datatypes import Story
-from hinting.data.atomic import AtomicEvent
+from hinting.data.readers.atomic import AtomicEvent
 from hinting.text.function_words import FUNCTION_WORDS, PRONOUNS
 from hinting.text.lexicon import Lexicon, tokenize_words
 

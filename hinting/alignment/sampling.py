@@ -10,7 +10,7 @@ from hinting.alignment.cells import build_example, iter_story_splits, shuffle_ce
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.retrieval import EventIndex, Terms
 from hinting.core.datatypes import Example, Story
-from hinting.data.atomic import AtomicEvent, normalize_inference
+from hinting.data.readers.atomic import AtomicEvent, normalize_inference
 from hinting.data.splits import LeakageFilter
 
 _MIN_MATCHED_SENTENCES = 2

@@ -27,8 +27,8 @@ def compare(
 
     CONFIG is a configuration, an outside system or a baseline.
     """
-    from hinting.evaluation.comparison import compare_sides, find_largest_differences
-    from hinting.pipeline.compare import StoredSystem, run_report_tests
+    from hinting.evaluation.statistics.comparison import compare_sides, find_largest_differences
+    from hinting.experiments.compare import StoredSystem, run_report_tests
     from hinting.reporting import comparison as output
 
     system_a, system_b = (StoredSystem.from_name(Path(), name) for name in (a, b))

@@ -13,7 +13,7 @@ def diff(
     Exits with status 1 if a metric in `watch` regressed beyond its tolerance, was removed, or
     was scored on different items.
     """
-    from hinting.pipeline.diff import compare_revisions
+    from hinting.experiments.diff import compare_revisions
 
     revision_diff = compare_revisions(Path(), base, head)
     typer.echo(revision_diff.render_markdown().encode(), nl=False)  # UTF-8 in every locale.

@@ -35,10 +35,10 @@ def graph(
 ) -> None:
     """Build a knowledge graph from a story. Without --output, print it as JSON."""
     from hinting.core.fileio import atomic_write
-    from hinting.inference.graph_caption import format_size
-    from hinting.inference.graph_export import get_graph_exporter
+    from hinting.inference.graph.caption import format_size
+    from hinting.inference.graph.export import get_graph_exporter
+    from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph
     from hinting.inference.inputs import QuestionValidator
-    from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph
     from hinting.modeling.metadata import ModelMetadata
     from hinting.text.sentences import parse_story
 

@@ -11,7 +11,7 @@ def init(
     profile: Annotated[str, typer.Option(metavar="NAME", help=PROFILE_HELP)] = "demo",
 ) -> None:
     """Copy the pipeline and the library into a separate git and DVC project."""
-    from hinting.pipeline.scaffold import create_project
+    from hinting.project.scaffold import create_project
 
     create_project(directory, profile)
     typer.echo(f"Made a project with the {profile} profile. Run `hinting run` in {directory}.")

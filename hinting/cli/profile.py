@@ -8,7 +8,7 @@ from hinting.cli.common import PROFILE_HELP
 
 def profile(name: Annotated[str, typer.Argument(help=PROFILE_HELP)]) -> None:
     """Replace this project's params.yaml with a profile, and list the changes."""
-    from hinting.pipeline.profiles import BACKUP_PATH, apply_profile
+    from hinting.project.profiles import BACKUP_PATH, apply_profile
 
     if changes := apply_profile(Path(), name):
         typer.echo("\n".join([*changes, f"The previous file is {BACKUP_PATH}."]))

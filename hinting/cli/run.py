@@ -22,12 +22,12 @@ def run(
     ] = False,
 ) -> None:
     """Reproduce the pipeline like `dvc repro`, running independent stages in parallel."""
-    from hinting.pipeline.dry_run import format_dry_run
-    from hinting.pipeline.fork_server import ForkServer
-    from hinting.pipeline.progress import PipelineProgress
-    from hinting.pipeline.resources import ResourceAllocator
-    from hinting.pipeline.runner import PipelineRunner
-    from hinting.pipeline.stage_graph import open_stage_graph
+    from hinting.runner.dry_run import format_dry_run
+    from hinting.runner.fork_server import ForkServer
+    from hinting.runner.progress import PipelineProgress
+    from hinting.runner.resources import ResourceAllocator
+    from hinting.runner.runner import PipelineRunner
+    from hinting.runner.stage_graph import open_stage_graph
 
     with open_stage_graph(targets or [], exclusive=not dry) as graph:
         if not any(map(graph.has_changed, graph.dependencies)):

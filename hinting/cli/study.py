@@ -16,7 +16,7 @@ def draw_batch(
     from hinting.human_eval.batch_export import BATCH_PATH, TEMPLATE_PATH
     from hinting.human_eval.ratings import KEY_PATH
     from hinting.human_eval.study import start_study
-    from hinting.pipeline.subprocess_utils import require_project, run_dvc
+    from hinting.project.subprocess_utils import require_project, run_dvc
 
     require_project(Path())
     row_count = start_study(experiment, items, seed)
@@ -33,7 +33,7 @@ def add_rating_files(
     """Add ratings to the study. `dvc repro` then puts them into the report."""
     from hinting.human_eval.ratings import RATINGS_PATH
     from hinting.human_eval.study import add_ratings
-    from hinting.pipeline.subprocess_utils import require_project, run_dvc
+    from hinting.project.subprocess_utils import require_project, run_dvc
 
     require_project(Path())
     counts = add_ratings(files)

@@ -20,7 +20,7 @@ def sweep(
     ] = None,
 ) -> None:
     """Run a DVC experiment for each value of a parameter, and plot metrics against it."""
-    from hinting.pipeline.sweep import run_sweep
+    from hinting.experiments.sweep import run_sweep
 
     plot_path = run_sweep(Path(), key, values, overrides or [], metrics)
     typer.echo(f"The plot is {plot_path}, and every score is in {plot_path.with_suffix('.csv')}.")

@@ -9,7 +9,7 @@ def upgrade(
 ) -> None:
     """Bring a project's copy of the pipeline, and its params.yaml, to the installed version."""
     from hinting.core.errors import HintingError
-    from hinting.pipeline.upgrade import upgrade_project
+    from hinting.project.upgrade import upgrade_project
 
     result = upgrade_project(directory)
     if result.has_new_params:

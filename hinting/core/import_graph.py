@@ -26,8 +26,8 @@ RESULT_NEUTRAL_MODULES = frozenset(
         "hinting.core.registry",
         "hinting.modeling.checkpoint",
         "hinting.modeling.model_card",
-        "hinting.pipeline.live_curves",
-        "hinting.pipeline.ray_executor",
+        "hinting.reporting.live_curves",
+        "hinting.runner.ray_executor",
         "stages",
     }
 )

@@ -102,20 +102,20 @@ class VerifierPaths:
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """One point of the grid. `config` is the name of a hint variant."""
+    """One point of the grid. `variant` is a value of `configs`."""
 
     experiment: str
-    config: str
+    variant: str
     seed: int
 
     @property
     def name(self) -> str:
-        return f"{self.experiment}-{self.config}-{self.seed}"
+        return f"{self.experiment}-{self.variant}-{self.seed}"
 
     @property
     def train_set_path(self) -> Path:
         directory = ExperimentPaths(self.experiment).augmented_directory
-        return directory / f"{self.config}-{self.seed}.parquet"
+        return directory / f"{self.variant}-{self.seed}.parquet"
 
     @property
     def train_metadata_path(self) -> Path:
@@ -134,5 +134,5 @@ class Run:
         return OUTPUTS_DIRECTORY / "predictions" / self.experiment / self.train_set_path.name
 
 
-def list_runs(experiment: str, configs: list[str], seeds: list[int]) -> list[Run]:
-    return [Run(experiment, config, seed) for config in configs for seed in seeds]
+def list_runs(experiment: str, variants: list[str], seeds: list[int]) -> list[Run]:
+    return [Run(experiment, variant, seed) for variant in variants for seed in seeds]

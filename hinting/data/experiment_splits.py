@@ -9,7 +9,7 @@ from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.core.fileio import atomic_write, write_json
 from hinting.core.paths import DATASETS_DIRECTORY
-from hinting.data.parquet import count_rows, read_examples, write_examples
+from hinting.data.io.parquet import count_rows, read_examples, write_examples
 from hinting.data.splits import exclude_stories
 from hinting.tasks.base import Task
 

@@ -17,7 +17,7 @@ from hinting.core.paths import (
     PREPARED_DIRECTORY,
 )
 from hinting.data.attribution import Attribution
-from hinting.data.parquet import write_examples
+from hinting.data.io.parquet import write_examples
 from hinting.data.splits import DatasetSplits
 
 logger = logging.getLogger(__name__)

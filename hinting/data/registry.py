@@ -12,11 +12,11 @@ DATA_KEYS = {
 }
 """The keys under `data` in `params.yaml` that each task reads."""
 READERS = {
-    "atomic": "hinting.data.atomic:read_atomic",
-    "rocstories": "hinting.data.rocstories:read_stories",
-    "paracomet": "hinting.data.paracomet:read_paracomet_gold",
-    "glucose": "hinting.data.glucose:read_glucose",
-    "assertions": "hinting.data.assertions:read_assertions",
+    "atomic": "hinting.data.readers.atomic:read_atomic",
+    "rocstories": "hinting.data.readers.rocstories:read_stories",
+    "paracomet": "hinting.data.readers.paracomet:read_paracomet_gold",
+    "glucose": "hinting.data.readers.glucose:read_glucose",
+    "assertions": "hinting.data.readers.assertions:read_assertions",
 }
 """By the format names of `hinting inspect`. Each is imported on first use."""
 

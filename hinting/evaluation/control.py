@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from hinting.core.datatypes import Assertion
-from hinting.evaluation.bootstrap import BootstrapSampler, Score, Scores
 from hinting.evaluation.conditions import Condition, list_conditions
 from hinting.evaluation.metrics.bleu import compute_bleu
 from hinting.evaluation.metrics.keys import MetricKey, add_keys
@@ -17,6 +16,7 @@ from hinting.evaluation.predictions import (
     QueryGroup,
     is_test_split,
 )
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score, Scores
 from hinting.tasks.base import Task
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from hinting.data.parquet import to_row, write_rows
+from hinting.data.io.parquet import to_row, write_rows
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.metrics.registry import ITEM_COLUMNS, MetricContext
 from hinting.evaluation.predictions import UNHINTED, SystemPredictions

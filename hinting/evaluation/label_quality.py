@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from hinting.core.datatypes import Example
-from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.text.wordnet import WordNet
 
 _METRICS = ("meteor", "rougeL")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hinting.data.parquet import from_row, read_rows, write_rows
+from hinting.data.io.parquet import from_row, read_rows, write_rows
 from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
 from hinting.generation.config import DecodingConfig, PredictConfig
 from hinting.generation.generator import TextGenerator
@@ -57,7 +57,7 @@ def decode_queries(
             beams=config.beams,
             batch_size=config.batch_size,
         )
-        distinct = list(dict.fromkeys(examples))  # A probe may repeat a control condition's hint.
+        distinct = list(dict.fromkeys(examples))  # Two conditions may give the same hint.
         with handle_out_of_memory("lower predict.batch_size"):
             outputs = dict(zip(distinct, generator.generate(distinct, options), strict=True))
         for row, example in zip(rows, examples, strict=True):

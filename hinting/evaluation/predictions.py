@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 from hinting.core.datatypes import Example
 from hinting.core.paths import ExperimentPaths, Run
-from hinting.data.parquet import from_row, read_rows
+from hinting.data.io.parquet import from_row, read_rows
 
 ONE_REFERENCE = "one_reference"
 """The baseline that is an upper bound, not a competitor."""
@@ -69,7 +69,7 @@ def read_systems(experiment: str, runs: Iterable[Run]) -> Iterator[SystemPredict
     paths = ExperimentPaths(experiment)
     for run in runs:
         for epoch, predictions, rows in _iter_groups(run.predictions_path, "epoch"):
-            yield SystemPredictions("run", run.config, run.seed, epoch, predictions, rows)
+            yield SystemPredictions("run", run.variant, run.seed, epoch, predictions, rows)
     for path in sorted(paths.systems_directory.glob("*.parquet")):
         for _, predictions, rows in _iter_groups(path, "epoch"):
             yield SystemPredictions("outside", path.stem, None, None, predictions, rows)

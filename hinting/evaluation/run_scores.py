@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hinting.core.paths import ExperimentPaths, Run
-from hinting.data.parquet import count_rows
-from hinting.evaluation.significance import average_over_epochs
+from hinting.data.io.parquet import count_rows
+from hinting.evaluation.statistics.significance import average_over_epochs
 
 VALIDATION_LOSS = "validation_loss"
 TRAINING_METRICS = (VALIDATION_LOSS, "train_examples")

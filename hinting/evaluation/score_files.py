@@ -6,16 +6,16 @@ from pathlib import Path
 
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
-from hinting.data.parquet import from_row, read_rows
+from hinting.data.io.parquet import from_row, read_rows
+from hinting.data.io.tabular import PARQUET_SUFFIX, iter_text_files
+from hinting.data.readers.system_outputs import read_outputs, read_partial_outputs
 from hinting.data.registry import READERS, load_reader
-from hinting.data.system_outputs import read_outputs, read_partial_outputs
-from hinting.data.tabular import PARQUET_SUFFIX, iter_text_files
-from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.metrics.bleu import UNDEFINED_REASON
 from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.metrics.overlap import OverlapScorer, get_metric_signatures
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.tasks.base import Task
 from hinting.tasks.registry import get_task
 from hinting.text.wordnet import WordNet

@@ -8,7 +8,6 @@ import pandas as pd
 
 from hinting.core.datatypes import Example, compute_stable_hash
 from hinting.core.fileio import atomic_write
-from hinting.evaluation.bootstrap import BootstrapSampler, Score
 from hinting.evaluation.conditions import CONDITIONS
 from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.predictions import (
@@ -18,6 +17,7 @@ from hinting.evaluation.predictions import (
     QueryGroup,
     SystemPredictions,
 )
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score
 
 ScoreFunction = Callable[[Predictions], Mapping[MetricKey, Score]]
 _RUNTIME_TYPES = {"train_device": "string", "train_threads": "Int64"}

@@ -87,7 +87,7 @@ def generate_hinted_epochs(
     Each kind of choice has its own random stream, so the variants of one seed share their example
     order, and those with one selector share their hints.
     """
-    (selector, kinds), source = VARIANTS[run.config], VARIANTS.describe_entry(run.config)
+    (selector, kinds), source = VARIANTS[run.variant], VARIANTS.describe_entry(run.variant)
     if unknown := [kind for kind in kinds if kind not in REWORDINGS]:
         raise HintingError(f"{source} has the unknown rewording {unknown[0]!r}")
     context, last_index = SelectorContext(task, config), max(epochs * len(examples) - 1, 1)

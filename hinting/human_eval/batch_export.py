@@ -29,7 +29,7 @@ def sample_items(
             example, output = outputs[run][example_id]
             # It starts with a letter, so that no spreadsheet converts it to a number.
             blind_id = f"i{compute_stable_hash(f'{run.name} {example_id} {output}')}"
-            item = RatingItem(blind_id, run.experiment, run.config, run.seed, example_id, output)
+            item = RatingItem(blind_id, run.experiment, run.variant, run.seed, example_id, output)
             sampled.append((item, example))
     rng.shuffle(sampled)
     return sampled

@@ -5,8 +5,8 @@ from pathlib import Path
 from unicodedata import normalize
 
 from hinting.core.datatypes import compute_stable_hash
-from hinting.data.rows import Row
-from hinting.data.tabular import ReadResult, iter_text_files
+from hinting.data.io.rows import Row
+from hinting.data.io.tabular import ReadResult, iter_text_files
 from hinting.human_eval.ratings import RATING_LABELS, Rating
 
 _RATINGS_BY_TEXT = {

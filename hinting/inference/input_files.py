@@ -8,9 +8,9 @@ from pathlib import Path
 
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError, add_error_context
-from hinting.data.json_records import parse_json_records
-from hinting.data.rows import Row, normalize_id
-from hinting.data.tabular import iter_text_files
+from hinting.data.io.json_records import parse_json_records
+from hinting.data.io.rows import Row, normalize_id
+from hinting.data.io.tabular import iter_text_files
 from hinting.inference.inputs import Question, QuestionValidator
 from hinting.text.sentences import parse_text_or_list
 

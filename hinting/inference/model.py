@@ -16,8 +16,8 @@ from hinting.core.errors import HintingError, add_error_context, check_type
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import GenerationOutput, TextGenerator
+from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph
 from hinting.inference.inputs import Answer, Question, QuestionValidator
-from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph
 from hinting.modeling.device import DeviceConfig, handle_out_of_memory
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.task_model import load_model
@@ -25,7 +25,7 @@ from hinting.tasks.base import MAX_STORY_SENTENCES
 from hinting.verification.verifier import Verifier
 
 if TYPE_CHECKING:
-    from hinting.inference.knowledge_graph import Graph
+    from hinting.inference.graph.knowledge_graph import Graph
 
 
 def load(

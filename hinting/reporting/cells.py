@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from hinting.core.markdown import MISSING_VALUE
-from hinting.evaluation.significance import PairedTest, estimate_mean
+from hinting.evaluation.statistics.significance import PairedTest, estimate_mean
 
 UNDEFINED = "undefined"
 SIGNIFICANCE_MARK, UNTESTED_MARK = "*", "†"

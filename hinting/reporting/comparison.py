@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from hinting.evaluation.comparison import Comparison, ItemDifference, ItemResult
+from hinting.evaluation.statistics.comparison import Comparison, ItemDifference, ItemResult
 from hinting.reporting.cells import RUNTIME_CAVEAT, format_number, format_test, list_test_headings
 
 

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from hinting.core.fileio import atomic_write
 from hinting.core.paths import list_runs
 from hinting.evaluation.predictions import SystemKind
-from hinting.evaluation.significance import estimate_mean
+from hinting.evaluation.statistics.significance import estimate_mean
 from hinting.hints.selectors import VARIANTS
 from hinting.reporting.cells import MIN_INTERVAL_SEEDS, UNDEFINED
 from hinting.reporting.results import ReportData

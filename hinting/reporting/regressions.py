@@ -11,9 +11,9 @@ import pandas as pd
 from hinting.core.markdown import format_code_span
 from hinting.evaluation.control import list_control_score_names
 from hinting.evaluation.metrics.registry import METRICS
-from hinting.evaluation.pairing import PairedRuns, Runs, index_runs, pair_runs
 from hinting.evaluation.run_scores import VALIDATION_LOSS
-from hinting.evaluation.significance import run_paired_tests
+from hinting.evaluation.statistics.pairing import PairedRuns, Runs, index_runs, pair_runs
+from hinting.evaluation.statistics.significance import run_paired_tests
 from hinting.tasks.registry import TASKS
 
 ALPHA = 0.01

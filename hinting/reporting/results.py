@@ -14,10 +14,10 @@ import pandas as pd
 
 from hinting.alignment.config import DEFAULT_METHOD, AlignmentMethod, get_align_method
 from hinting.core.paths import EVENTS_DATASET, METRICS_DIRECTORY, ExperimentPaths, Run
-from hinting.evaluation.contrasts import TEST_TABLES, SystemPair
-from hinting.evaluation.pairing import SystemId
 from hinting.evaluation.predictions import ONE_REFERENCE, Predictions, SystemKind, read_predictions
-from hinting.evaluation.significance import PairedTest
+from hinting.evaluation.statistics.contrasts import TEST_TABLES, SystemPair
+from hinting.evaluation.statistics.pairing import SystemId
+from hinting.evaluation.statistics.significance import PairedTest
 from hinting.hints.config import BASELINE_VARIANT, PLAIN_HINT_VARIANT
 from hinting.tasks.base import Task
 from hinting.tasks.registry import TASKS

@@ -80,7 +80,7 @@ class TrainingJob:
         )
         epoch_size = pq.read_metadata(train_set).num_rows // self.epochs
         metadata = {
-            "config": self.run.config,
+            "config": self.run.variant,
             "seed": self.run.seed,
             **{key: dataset[key] for key in dataset if key not in ("task", "special_tokens")},
             "recipe": asdict(self.recipe),

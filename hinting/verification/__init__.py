@@ -1,1 +1,1 @@
-"""The plausibility verifier: a linear probe on the features of a frozen text encoder."""
+"""The plausibility verifier: a linear head on the features of a frozen text encoder."""

@@ -5,8 +5,8 @@ from random import Random
 
 from hinting.core.datatypes import compute_stable_hash, select_stable_subset
 from hinting.core.errors import HintingError
-from hinting.data.glucose import read_glucose
-from hinting.data.plausibility import PASTA_FILES, LabeledStatement, read_ckbp, read_pasta
+from hinting.data.readers.glucose import read_glucose
+from hinting.data.readers.plausibility import PASTA_FILES, LabeledStatement, read_ckbp, read_pasta
 from hinting.tasks.glucose import GlucoseTask
 from hinting.verification.config import VerifierConfig
 

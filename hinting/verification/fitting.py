@@ -1,4 +1,4 @@
-"""Fitting the probe: ridge regression, and Platt scaling on its cross-validated scores."""
+"""Fitting the head: ridge regression, and Platt scaling on its cross-validated scores."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from scipy import linalg, optimize, special
 
 from hinting.core.datatypes import compute_stable_hash
 from hinting.core.errors import HintingError
-from hinting.verification.probe import LinearProbe
+from hinting.verification.linear_head import LinearHead
 
 Vector = NDArray[np.float64]
 
@@ -17,13 +17,13 @@ _PENALTIES = (100.0, 300.0, 1000.0, 3000.0, 10_000.0)
 """For standardized features. The one with the lowest cross-validated log loss is used."""
 
 
-def fit_probe(
+def fit_head(
     encoder: str, features: NDArray[np.float32], labels: Sequence[bool], groups: Sequence[str]
-) -> tuple[LinearProbe, Vector]:
-    """Return the probe, and each statement's probability from the folds that exclude its group.
+) -> tuple[LinearHead, Vector]:
+    """Return the head, and each statement's probability from the folds that exclude its group.
 
     Args:
-        encoder: The name to record in the probe.
+        encoder: The name to record in the head.
         features: Shape [count, feature_count].
         labels: Whether each statement is plausible.
         groups: The story of each statement. A story is in one fold only.
@@ -45,8 +45,8 @@ def fit_probe(
     slope, intercept = scalings[best].x
     weights = slope * _solve_ridge(gram, moments, _PENALTIES[best]) / scale
     weights = weights.round(7)
-    probe = LinearProbe(encoder, round(float(intercept - weights @ mean), 7), weights.tolist())
-    return probe, special.expit(slope * scores[best] + intercept)
+    head = LinearHead(encoder, round(float(intercept - weights @ mean), 7), weights.tolist())
+    return head, special.expit(slope * scores[best] + intercept)
 
 
 def _solve_ridge(gram: Vector, moments: Vector, penalty: float) -> Vector:

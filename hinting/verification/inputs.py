@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hinting.core.errors import HintingError, add_error_context
-from hinting.data.tabular import iter_text_files
+from hinting.data.io.tabular import iter_text_files
 
 MAX_CHARACTERS = 10_000
 _IGNORED_CHARACTERS = re.compile(r"[\s\x00-\x1f\x7f\ud800-\udfff]+")

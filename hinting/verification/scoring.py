@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from hinting.data.plausibility import LabeledStatement
+from hinting.data.readers.plausibility import LabeledStatement
 
 _BIN_COUNT = 10
 

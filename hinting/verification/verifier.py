@@ -6,8 +6,8 @@ from types import NoneType
 
 from hinting.core.errors import HintingError, add_error_context, check_type
 from hinting.verification.inputs import StoryText, validate_pair
+from hinting.verification.linear_head import LinearHead
 from hinting.verification.pair_encoder import PairEncoder, TextPair
-from hinting.verification.probe import LinearProbe
 
 DEFAULT_DIRECTORY = Path(__file__).with_name("default")
 """The output of the `verifier` profile."""
@@ -16,19 +16,19 @@ DEFAULT_DIRECTORY = Path(__file__).with_name("default")
 def load_verifier(directory: str | Path | None = None) -> "Verifier":
     """Load the verifier in `directory`, or the default one. Its encoder may be downloaded."""
     check_type("the verifier", directory, str, Path, NoneType)
-    return Verifier(LinearProbe.from_directory(Path(directory or DEFAULT_DIRECTORY)))
+    return Verifier(LinearHead.from_directory(Path(directory or DEFAULT_DIRECTORY)))
 
 
 class Verifier:
     """Gives a statement about a story a plausibility from 0 to 1. It is thread-safe."""
 
-    def __init__(self, probe: LinearProbe) -> None:
-        self._probe = probe
-        self._encoder = PairEncoder(probe.encoder)
-        if len(probe.weights) != self._encoder.feature_count:
+    def __init__(self, head: LinearHead) -> None:
+        self._head = head
+        self._encoder = PairEncoder(head.encoder)
+        if len(head.weights) != self._encoder.feature_count:
             raise HintingError(
-                f"the verifier has {len(probe.weights)} weights, "
-                f"but {probe.encoder} gives {self._encoder.feature_count} features"
+                f"the verifier has {len(head.weights)} weights, "
+                f"but {head.encoder} gives {self._encoder.feature_count} features"
             )
 
     def verify(self, story: StoryText, statement: str) -> float:
@@ -66,6 +66,6 @@ class Verifier:
     def compute_plausibilities(self, pairs: Sequence[TextPair]) -> list[float]:
         """Score `pairs` that have passed `validate_pair` and `check_lengths`."""
         distinct = list(dict.fromkeys(pairs))
-        values = self._probe.compute_probabilities(self._encoder.encode_pairs(distinct))
+        values = self._head.compute_probabilities(self._encoder.encode_pairs(distinct))
         by_pair = dict(zip(distinct, values.tolist(), strict=True))
         return [by_pair[pair] for pair in pairs]

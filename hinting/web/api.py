@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from hinting.core.errors import HintingError
-from hinting.inference.graph_export import to_node_link_data
+from hinting.inference.graph.export import to_node_link_data
 from hinting.web.scheduler import JobCancelledError, RequestJob
 from hinting.web.schemas import GraphRequest, InferRequest, VerifyRequest
 from hinting.web.service import InferenceService

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from hinting.core.errors import HintingError
 from hinting.inference import limits
-from hinting.inference.knowledge_graph import GraphBuilder, GraphProgress, GraphQueryPlan
+from hinting.inference.graph.knowledge_graph import GraphBuilder, GraphProgress, GraphQueryPlan
 from hinting.inference.model import Model
 from hinting.verification.verifier import Verifier
 from hinting.web.scheduler import Job

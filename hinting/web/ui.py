@@ -20,10 +20,10 @@ from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
 from hinting.core.input_errors import InputError
 from hinting.inference import limits
-from hinting.inference.graph_caption import format_caption, format_count
-from hinting.inference.graph_export import GRAPH_EXPORTERS
+from hinting.inference.graph.caption import format_caption, format_count
+from hinting.inference.graph.export import GRAPH_EXPORTERS
+from hinting.inference.graph.knowledge_graph import contains_entity, is_subject_fixed
 from hinting.inference.inputs import split_story
-from hinting.inference.knowledge_graph import contains_entity, is_subject_fixed
 from hinting.inference.model import Model
 from hinting.text.sentences import parse_story
 from hinting.web.messages import PART_LABELS, format_error

@@ -157,8 +157,6 @@ def test_new_stage_gets_a_gpu_from_its_declaration(glucose_project):
     assert list_changed_files(project) == {"stages/device.py", "dvc.yaml"}
     # This stands in for the machine's GPUs.
     fake_gpus = "def list_gpus() -> list[str]:\n    return ['cuda:3']\n"
-    project.replace_text(
-        "hinting/pipeline/hardware_probe.py", "def list_gpus() -> list[str]:\n", fake_gpus
-    )
+    project.replace_text("hinting/runner/hardware.py", "def list_gpus() -> list[str]:\n", fake_gpus)
     project.run("hinting", "run", "device", preloaded=False, HINTING_DEVICE="")
     assert (project.root / "device.txt").read_text() == "cuda:3"

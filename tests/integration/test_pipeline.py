@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import hinting
-from hinting.data.parquet import read_rows
+from hinting.data.io.parquet import read_rows
 from tests.utils.project import parse_executed_stages, select_trained_runs
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from hinting.core.errors import HintingError
-from hinting.pipeline import upgrade
+from hinting.project import upgrade
 from tests.utils.released_project import create_released_project
 from tests.utils.tiny_models import ROOT
 
@@ -71,7 +71,7 @@ def test_upgrade_keeps_the_users_work_and_the_project_runs(project):
     for path in (ROOT / "hinting").rglob("*.py"):
         expected = path.read_text(encoding="utf-8").replace(*LIBRARY_EDIT)
         assert (project.root / path.relative_to(ROOT)).read_text(encoding="utf-8") == expected
-    assert not (project.root / "hinting/hints/sampling.py").exists()
+    assert not (project.root / "hinting/pipeline/runner.py").exists()
 
     project.run("hinting", "run")
     assert "| glucose_t5 | hint | 4.00 | 100.0% | – | 3 | 3 |" in project.report

@@ -7,7 +7,7 @@ from tests.utils.tiny_models import ROOT
 
 PROGRAM = """
 import os, pathlib
-from hinting.pipeline import fork_server
+from hinting.runner import fork_server
 server = fork_server.ForkServer({})
 call_function, server.call_function = server.call_function, lambda function: GPUS
 assert server.find_gpus() == GPUS
@@ -37,7 +37,7 @@ def test_shell_of_a_stage_reads_no_startup_file(tmp_path):
     shell.write_text('#!/bin/sh\necho "options: $1 $2"\n')
     shell.chmod(0o755)
     program = (
-        "import pathlib; from hinting.pipeline import fork_server as f; "
+        "import pathlib; from hinting.runner import fork_server as f; "
         "f._run_command(f.StageCommand(['true'], '.', {}, pathlib.Path('log')), True)"
     )
     TemporaryProject(tmp_path).run(sys.executable, "-c", program, SHELL=shell, PYTHONPATH=ROOT)

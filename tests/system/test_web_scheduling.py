@@ -7,7 +7,7 @@ import httpx
 import pytest
 
 from hinting.inference import limits
-from hinting.inference.graph_export import to_node_link_data
+from hinting.inference.graph.export import to_node_link_data
 from hinting.web.server import build_app
 from tests.utils.project import wait_until
 from tests.utils.web import serve_in_thread

@@ -17,13 +17,13 @@ from hinting.cli import app
 from hinting.core.datatypes import Hint
 from hinting.core.params import ParamsFile
 from hinting.core.paths import Run
+from hinting.experiments.compare import StoredSystem
 from hinting.human_eval.ratings import Rating, RatingItem, load_records
 from hinting.human_eval.summary import summarize_ratings
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.metadata import ModelMetadata
-from hinting.pipeline.compare import StoredSystem
-from hinting.pipeline.migration import migrate_params
-from hinting.pipeline.schema import PipelineConfig
+from hinting.project.migration import migrate_params
+from hinting.project.schema import PipelineConfig
 from hinting.tasks.registry import TASKS
 from hinting.training.config import TrainConfig
 from hinting.training.job import TrainingJob
@@ -176,7 +176,7 @@ def test_released_ratings_match_pinned_summary():
     assert [item._asdict() for item in key] == read_fixture("key.json")["rows"]
     assert [rating._asdict() for rating in ratings] == read_fixture("ratings.json")["rows"]
     assert {
-        run.config: (summary.ratings, round(summary.rating, 3), round(summary.alpha, 3))
+        run.variant: (summary.ratings, round(summary.rating, 3), round(summary.alpha, 3))
         for run, summary in summarize_ratings(key, ratings).items()
     } == {"none": (6, 4.0, 0.167), "hint": (6, 2.333, -0.087), "hint_syn_ant": (6, 3.667, 1.0)}
 

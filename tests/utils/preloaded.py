@@ -36,7 +36,7 @@ def run_preloaded(command, directory, environment):
 
 @cache
 def _start_server():
-    from hinting.pipeline.fork_server import LIGHT_MODULES, TORCH_MODULES
+    from hinting.runner.fork_server import LIGHT_MODULES, TORCH_MODULES
 
     context = multiprocessing.get_context("forkserver")
     extra_modules = ["dvc.cli.parser", "pytest", "scipy.stats", "statsmodels.stats.weightstats"]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from hinting.pipeline.scaffold import create_project
+from hinting.project.scaffold import create_project
 from tests.utils.preloaded import PROGRAMS, run_preloaded
 
 

@@ -9,12 +9,12 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer, SentencePieceBPETokenizer, processors
 
 from hinting.hints.config import HintConfig
+from hinting.hints.training_sets import TrainingSetWriter
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.model_card import write_model_card
 from hinting.modeling.serialization import save_model
 from hinting.modeling.task_model import initialize_model
-from hinting.pipeline.training_sets import TrainingSetWriter
 from hinting.tasks.registry import TASKS
 from hinting.training.batching import make_batches
 from hinting.training.config import OptimizationConfig

@@ -6,11 +6,11 @@ import torch
 import transformers
 from tokenizers import processors
 
-from hinting.verification.probe import LinearProbe
+from hinting.verification.linear_head import LinearHead
 
 
 def build_tiny_verifier(tiny_models, directory):
-    """Write an encoder to `directory/encoder`, and a random probe for it to `directory`."""
+    """Write an encoder to `directory/encoder`, and a random head for it to `directory`."""
     tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_models / "t5")
     tokenizer.backend_tokenizer.post_processor = processors.TemplateProcessing(
         "</s> $A </s>", "</s> $A </s> $B </s>", [("</s>", 1)]
@@ -32,7 +32,7 @@ def build_tiny_verifier(tiny_models, directory):
         torch.manual_seed(0)
         transformers.DebertaV2Model(config).save_pretrained(directory / "encoder")
         weights = (torch.randn(48) / 5).tolist()
-    LinearProbe(str(directory / "encoder"), 0, weights).write_file(directory)
+    LinearHead(str(directory / "encoder"), 0, weights).write_file(directory)
     return directory
 
 

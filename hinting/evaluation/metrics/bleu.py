@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from sacrebleu.metrics.bleu import BLEU
 
-from hinting.evaluation.bootstrap import BootstrapSampler, Score
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score
 
 _BLEU = BLEU(force=True)
 UNDEFINED_REASON = (

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hinting.evaluation.bootstrap import Score
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import Score
 from hinting.tasks.base import Task
 from hinting.tasks.glucose import CONNECTIVES, RULE_TYPES, SEPARATOR
 

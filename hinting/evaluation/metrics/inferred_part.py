@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from hinting.evaluation.bootstrap import Score
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import Score
 from hinting.generation.circularity import CircularityChecker
 from hinting.tasks.base import Task
 

@@ -10,9 +10,9 @@ from nltk import PorterStemmer, word_tokenize
 from nltk.translate.meteor_score import meteor_score
 from rouge_score.rouge_scorer import RougeScorer
 
-from hinting.evaluation.bootstrap import BootstrapSampler, Score
 from hinting.evaluation.metrics.bleu import compute_bleu, compute_sentence_bleu, get_bleu_signature
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score
 from hinting.text.wordnet import WordNet
 
 _BLEU_ORDERS = {"bleu1": 1, "bleu2": 2, "bleu": 4}

@@ -7,9 +7,9 @@ from functools import cache
 from nltk import everygrams
 from nltk.translate.bleu_score import SmoothingFunction, sentence_bleu
 
-from hinting.evaluation.bootstrap import Score
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import Score
 from hinting.tasks.base import Task
 from hinting.tasks.paracomet import TEMPLATES
 

@@ -9,12 +9,12 @@ from typing import Any
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.core.registry import Registry
-from hinting.data.parquet import EXAMPLE_COLUMNS
-from hinting.evaluation.bootstrap import Score
+from hinting.data.io.parquet import EXAMPLE_COLUMNS
 from hinting.evaluation.metrics import dimensions, inferred_part, paper_protocol
 from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.predictions import UNHINTED, Prediction, Predictions, is_test_split
+from hinting.evaluation.statistics.bootstrap import Score
 from hinting.tasks.base import Task
 from hinting.tasks.glucose import RULE_TYPES
 

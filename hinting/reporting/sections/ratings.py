@@ -32,13 +32,13 @@ def render_ratings(data: ReportData) -> Iterator[Block]:
     )
     rows = [
         [
-            *(run.experiment, run.config, f"{summary.rating:.2f}", f"{summary.plausible:.1f}%"),
+            *(run.experiment, run.variant, f"{summary.rating:.2f}", f"{summary.plausible:.1f}%"),
             MISSING_VALUE if summary.alpha is None else f"{summary.alpha:.2f}",
             *(str(summary.items), str(summary.ratings)),
         ]
-        for config in dict.fromkeys([*VARIANTS, *(run.config for run in summaries)])
+        for config in dict.fromkeys([*VARIANTS, *(run.variant for run in summaries)])
         for run, summary in summaries.items()
-        if run.config == config
+        if run.variant == config
     ]
     paper_rows = [
         [
@@ -61,7 +61,7 @@ def _count_outdated(key: list[RatingItem]) -> int:
     """Return the number of rated outputs that the current models no longer give."""
     runs = {Run(item.experiment, item.config, item.seed) for item in key}
     current = {
-        (run.config, name, prediction.output)
+        (run.variant, name, prediction.output)
         for run in runs
         if run.predictions_path.exists()
         for name, prediction in read_unhinted_outputs(run).items()

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from hinting.evaluation.contrasts import SystemPair
-from hinting.evaluation.pairing import SystemId
-from hinting.evaluation.significance import POWER
+from hinting.evaluation.statistics.contrasts import SystemPair
+from hinting.evaluation.statistics.pairing import SystemId
+from hinting.evaluation.statistics.significance import POWER
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import format_test, list_test_headings
 from hinting.reporting.results import TEST_FILES, ReportData

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from hinting.core.markdown import MISSING_VALUE
-from hinting.evaluation.contrasts import SystemPair
 from hinting.evaluation.metrics.keys import add_keys
-from hinting.evaluation.pairing import SystemId
-from hinting.evaluation.significance import PairedTest
+from hinting.evaluation.statistics.contrasts import SystemPair
+from hinting.evaluation.statistics.pairing import SystemId
+from hinting.evaluation.statistics.significance import PairedTest
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import SIGNIFICANCE_MARK, UNDEFINED, UNTESTED_MARK
 from hinting.reporting.results import ReportData

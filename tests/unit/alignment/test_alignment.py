@@ -8,8 +8,8 @@ from hinting.alignment.reranking import Reranker
 from hinting.alignment.retrieval import EventIndex
 from hinting.alignment.sampling import sample_queries
 from hinting.core.datatypes import Story
-from hinting.data.atomic import AtomicEvent, read_atomic
-from hinting.data.rocstories import read_stories
+from hinting.data.readers.atomic import AtomicEvent, read_atomic
+from hinting.data.readers.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
 from hinting.modeling.pretrained import load_pretrained
 from hinting.tasks.paracomet import TEMPLATES

@@ -12,8 +12,8 @@ from hinting.alignment.dense import DenseAligner, mask_people
 from hinting.alignment.encoder import SentenceEncoder
 from hinting.core.datatypes import Story
 from hinting.core.errors import HintingError
-from hinting.data.atomic import AtomicEvent, read_atomic
-from hinting.data.rocstories import read_stories
+from hinting.data.readers.atomic import AtomicEvent, read_atomic
+from hinting.data.readers.rocstories import read_stories
 from hinting.data.splits import LeakageFilter
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.text.lexicon import Lexicon, tokenize_words

@@ -7,7 +7,7 @@ from hinting.alignment.held_out import split_events
 from hinting.alignment.retrieval import EventIndex
 from hinting.alignment.sampling import iter_item_queries
 from hinting.core.errors import HintingError
-from hinting.data.atomic import AtomicEvent, read_atomic
+from hinting.data.readers.atomic import AtomicEvent, read_atomic
 from hinting.evaluation import label_quality
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.text.lexicon import Lexicon

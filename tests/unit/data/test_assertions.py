@@ -8,8 +8,8 @@ import pytest
 
 from hinting.core.datatypes import Hint
 from hinting.core.errors import HintingError
-from hinting.data.assertions import read_assertions
-from hinting.data.parquet import read_examples, write_examples
+from hinting.data.io.parquet import read_examples, write_examples
+from hinting.data.readers.assertions import read_assertions
 from hinting.data.splits import AssertionSplitConfig, split_train_validation_test
 from hinting.tasks.registry import TASKS
 from tests.utils.tiny_models import SAMPLE

@@ -8,10 +8,10 @@ import pytest
 from pydantic import TypeAdapter
 
 from hinting.core.errors import HintingError
-from hinting.data.assertions import read_assertions
 from hinting.data.dataset_config import DatasetSource
 from hinting.data.experiment_splits import write_experiment_splits
 from hinting.data.prepared import select_showcase, write_splits
+from hinting.data.readers.assertions import read_assertions
 from hinting.data.splits import DatasetSplits
 from hinting.tasks.registry import TASKS
 

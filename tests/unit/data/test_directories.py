@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from hinting.core.errors import HintingError
-from hinting.data.assertions import read_assertions
 from hinting.data.dataset_config import ColumnMapping, DatasetSource
+from hinting.data.io.tabular import iter_text_files
+from hinting.data.readers.assertions import read_assertions
 from hinting.data.registry import load_reader
-from hinting.data.tabular import iter_text_files
 from tests.utils.tiny_models import SAMPLE
 
 HEADER = "story,sentence,relation,assertion"

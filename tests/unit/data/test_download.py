@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from hinting.core.errors import HintingError
-from hinting.data.download import fetch_source
+from hinting.data.io.download import fetch_source
 from hinting.data.sources import SOURCES, GatedFiles, RemoteFile
 
 CONTENT = b"a,b\n" * 1000

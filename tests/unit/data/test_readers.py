@@ -6,10 +6,10 @@ import zipfile
 import pytest
 
 from hinting.core.errors import HintingError
-from hinting.data.atomic import read_atomic
-from hinting.data.glucose import read_glucose
-from hinting.data.paracomet import read_paracomet_gold
-from hinting.data.rocstories import read_stories, read_story_splits
+from hinting.data.readers.atomic import read_atomic
+from hinting.data.readers.glucose import read_glucose
+from hinting.data.readers.paracomet import read_paracomet_gold
+from hinting.data.readers.rocstories import read_stories, read_story_splits
 from hinting.tasks.paracomet import TEMPLATES
 from tests.utils.tiny_models import SAMPLE
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from hinting.core.datatypes import Story
-from hinting.data.glucose import read_glucose
+from hinting.data.readers.glucose import read_glucose
 from hinting.data.splits import split_by_story
 from tests.utils.tiny_models import SAMPLE
 

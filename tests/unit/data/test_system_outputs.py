@@ -6,8 +6,8 @@ import pytest
 
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.errors import HintingError
-from hinting.data.glucose import read_glucose
-from hinting.data.system_outputs import (
+from hinting.data.readers.glucose import read_glucose
+from hinting.data.readers.system_outputs import (
     match_outputs,
     read_output_groups,
     read_outputs,

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hinting.core.errors import HintingError
-from hinting.data.tabular import TextFile, iter_text_files
+from hinting.data.io.tabular import TextFile, iter_text_files
 
 EXPECTED = [("1", "cold, wet"), ("2", "NA")]
 

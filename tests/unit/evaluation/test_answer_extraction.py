@@ -1,6 +1,6 @@
 import pytest
 
-from hinting.evaluation.answer_extraction import extract_answer
+from hinting.evaluation.systems.answer_extraction import extract_answer
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from hinting.core.datatypes import Example, Story
-from hinting.data.glucose import read_glucose
-from hinting.evaluation.baselines import BaselinePredictor
-from hinting.evaluation.bootstrap import NO_RESAMPLES
+from hinting.data.readers.glucose import read_glucose
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.metrics.bleu import compute_bleu
 from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
+from hinting.evaluation.systems.baselines import BaselinePredictor
 from hinting.hints.transforms import WordSubstituter
 from hinting.tasks.registry import TASKS
 from tests.utils.tiny_models import SAMPLE

@@ -3,10 +3,10 @@ import math
 import pytest
 
 from hinting.core.datatypes import Example, Story
-from hinting.evaluation.bootstrap import NO_RESAMPLES
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.tasks.registry import TASKS
 
 STORY = Story("a", ("She missed the early bus.",))

@@ -15,17 +15,17 @@ from rouge_score.rouge_scorer import RougeScorer
 from sacrebleu.metrics import BLEU
 
 from hinting.core.errors import HintingError
-from hinting.data.assertions import read_assertions
-from hinting.data.glucose import read_glucose
-from hinting.data.paracomet import read_paracomet_gold
-from hinting.data.system_outputs import read_outputs
-from hinting.evaluation.bootstrap import NO_RESAMPLES, BootstrapSampler
+from hinting.data.readers.assertions import read_assertions
+from hinting.data.readers.glucose import read_glucose
+from hinting.data.readers.paracomet import read_paracomet_gold
+from hinting.data.readers.system_outputs import read_outputs
 from hinting.evaluation.metrics.bleu import compute_bleu
 from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.score_files import score_files
+from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES, BootstrapSampler
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.tasks.registry import TASKS
 from tests.utils.project import TemporaryProject

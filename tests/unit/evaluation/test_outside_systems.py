@@ -13,16 +13,16 @@ import transformers
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
-from hinting.data.parquet import read_rows, to_row, write_examples, write_rows
-from hinting.evaluation.outside_systems import SystemPredictor
+from hinting.data.io.parquet import read_rows, to_row, write_examples, write_rows
 from hinting.evaluation.predict import PredictionJob, decode_queries
 from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
-from hinting.evaluation.prompted_model import (
+from hinting.evaluation.systems.outside_systems import SystemPredictor
+from hinting.evaluation.systems.prompted_model import (
     InstructionPromptBuilder,
     fill_template,
     load_prompted_model,
 )
-from hinting.evaluation.system_config import SystemConfig
+from hinting.evaluation.systems.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.generation.token_masks import TokenMasks
 from hinting.modeling.config import ModelConfig

@@ -12,11 +12,11 @@ from statsmodels.stats.power import TTestPower
 
 from benchmarks.significance import NOISE_MODELS, simulate_differences, simulate_rejection_rate
 from hinting.core.datatypes import Example, Story
-from hinting.evaluation.bootstrap import BootstrapSampler
-from hinting.evaluation.contrasts import list_families, tabulate_tests
-from hinting.evaluation.pairing import RunScore, index_runs, pair_runs
 from hinting.evaluation.predictions import Prediction
-from hinting.evaluation.significance import apply_holm_correction, run_paired_tests
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
+from hinting.evaluation.statistics.contrasts import list_families, tabulate_tests
+from hinting.evaluation.statistics.pairing import RunScore, index_runs, pair_runs
+from hinting.evaluation.statistics.significance import apply_holm_correction, run_paired_tests
 from hinting.hints.selectors import VARIANTS
 
 COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
@@ -214,7 +214,7 @@ def test_list_families_pairs_baselines_and_alignment_methods():
 def test_bootstrap_chunking_bounds_memory_and_preserves_scores(monkeypatch):
     values, bootstrap = np.random.default_rng(0).random(400), BootstrapSampler(5000, seed=0)
     expected = bootstrap.resample_mean(make_predictions(range(400)), values, scale=100)
-    monkeypatch.setattr("hinting.evaluation.bootstrap._CHUNK_ELEMENTS", 10_000)
+    monkeypatch.setattr("hinting.evaluation.statistics.bootstrap._CHUNK_ELEMENTS", 10_000)
     tracemalloc.start()
     actual = bootstrap.resample_mean(make_predictions(range(400)), values, scale=100)
     _, peak_bytes = tracemalloc.get_traced_memory()

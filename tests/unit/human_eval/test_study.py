@@ -13,13 +13,13 @@ from nltk.metrics.distance import interval_distance
 from hinting.core.datatypes import Story
 from hinting.core.errors import HintingError
 from hinting.core.paths import Run
-from hinting.data.parquet import to_row, write_rows
+from hinting.data.io.parquet import to_row, write_rows
 from hinting.evaluation.predictions import QUERY_COLUMNS
 from hinting.human_eval import study
 from hinting.human_eval.batch_export import BATCH_PATH, TEMPLATE_PATH
 from hinting.human_eval.ratings import KEY_PATH, RATINGS_PATH, Rating, RatingItem, load_records
 from hinting.human_eval.summary import summarize_ratings
-from hinting.pipeline.scaffold import create_project
+from hinting.project.scaffold import create_project
 from hinting.reporting.sections.ratings import render_ratings
 
 VARIANTS = ("none", "hint", "hint_syn_ant")

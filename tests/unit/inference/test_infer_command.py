@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 from hinting import HintingError, Question
 from hinting.cli import app
 from hinting.core.datatypes import Hint
-from hinting.data.glucose import read_glucose
-from hinting.data.parquet import to_row, write_rows
+from hinting.data.io.parquet import to_row, write_rows
+from hinting.data.readers.glucose import read_glucose
 from hinting.generation.generator import TextGenerator
 from hinting.inference.input_files import parse_hint_arguments
 from tests.unit.inference.test_model import QUESTION_FLAGS, SENTENCES, STORY

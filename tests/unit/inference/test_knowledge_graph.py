@@ -18,11 +18,11 @@ from typer.testing import CliRunner
 import hinting
 from hinting import Answer, HintingError
 from hinting.cli import app
-from hinting.inference.graph_caption import format_caption
-from hinting.inference.graph_export import get_graph_exporter
-from hinting.inference.graph_layout import compute_layout
+from hinting.inference.graph.caption import format_caption
+from hinting.inference.graph.export import get_graph_exporter
+from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
+from hinting.inference.graph.layout import compute_layout
 from hinting.inference.inputs import Question, QuestionValidator, split_story
-from hinting.inference.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
 from hinting.modeling.metadata import ModelMetadata
 
 STORY = ["Ana woke up late.", "She missed the bus."]
@@ -158,7 +158,7 @@ def test_build_graph_skips_a_question_without_answers(trained_models):
 
 def test_plan_warns_of_an_absent_entity(trained_models, monkeypatch):
     warn = Mock()
-    monkeypatch.setattr("hinting.inference.knowledge_graph.logger.warning", warn)
+    monkeypatch.setattr("hinting.inference.graph.knowledge_graph.logger.warning", warn)
     validator = QuestionValidator(ModelMetadata.read(trained_models / "glucose"))
     GraphQueryPlan(validator, STORY, about="Ana")
     warn.assert_not_called()

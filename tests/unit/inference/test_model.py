@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 import hinting
 from hinting import HintingError, Question
 from hinting.core.datatypes import Example, Hint, Story
-from hinting.data.parquet import read_rows, to_row, write_rows
+from hinting.data.io.parquet import read_rows, to_row, write_rows
 from hinting.evaluation.predict import PredictionJob
 from hinting.generation.config import PredictConfig
 from hinting.inference.inputs import QuestionValidator, split_story

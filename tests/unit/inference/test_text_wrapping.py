@@ -2,7 +2,7 @@
 
 import pytest
 
-from hinting.inference.text_wrapping import wrap_text
+from hinting.inference.graph.text_wrapping import wrap_text
 
 
 @pytest.mark.parametrize(

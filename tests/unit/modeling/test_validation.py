@@ -12,11 +12,11 @@ import transformers
 from hinting.core.datatypes import Hint, Story
 from hinting.core.errors import HintingError
 from hinting.data.attribution import get_attribution
+from hinting.evaluation import preflight
 from hinting.modeling import pretrained
 from hinting.modeling.model_card import write_model_card
 from hinting.modeling.pretrained import load_pretrained
 from hinting.modeling.serialization import save_model
-from hinting.pipeline import preflight
 from tests.utils.tiny_models import CPU, TRAINING_METADATA, load_tiny_model
 
 

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from hinting.data.assertions import read_assertions
+from hinting.data.readers.assertions import read_assertions
 from tests.unit.reporting.simulated_project import SimulatedProject
 from tests.utils.tiny_models import SAMPLE
 

@@ -10,9 +10,7 @@ import yaml
 from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import ExperimentPaths, list_runs
-from hinting.data.parquet import to_row, write_rows
-from hinting.evaluation.baselines import BaselinePredictor
-from hinting.evaluation.bootstrap import BootstrapSampler
+from hinting.data.io.parquet import to_row, write_rows
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.item_scores import write_item_scores
 from hinting.evaluation.metrics.overlap import OverlapScorer
@@ -21,6 +19,8 @@ from hinting.evaluation.predictions import QUERY_COLUMNS, read_systems
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
 from hinting.evaluation.run_scores import get_item_scores_path, list_score_paths
 from hinting.evaluation.score_table import write_scores
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
+from hinting.evaluation.systems.baselines import BaselinePredictor
 from hinting.hints.transforms import WordSubstituter
 from hinting.tasks.registry import TASKS
 from stages import aggregate, report
@@ -58,7 +58,7 @@ class SimulatedProject:
         with chdir(self.root):
             for run in runs:
                 epochs, error_rate = overrides.get("epochs", [1]), overrides.get("error_rate")
-                columns = overrides.get("run_columns", {}).get(run.config, {})
+                columns = overrides.get("run_columns", {}).get(run.variant, {})
                 _write_run(TASKS[task], run, queries, epochs, error_rate, columns)
             write_json(ExperimentPaths(name).length_metrics, overrides.get("lengths", {}))
             _write_untrained_systems(TASKS[task], name, items, queries)
@@ -116,7 +116,7 @@ def _simulate_output(task, example, config, rng, error_rate=None):
 
 def _write_run(task, run, queries, epochs, error_rate, columns):
     simulate = partial(
-        _simulate_output, config=run.config, rng=Random(run.name), error_rate=error_rate
+        _simulate_output, config=run.variant, rng=Random(run.name), error_rate=error_rate
     )
     rows = (
         to_row(e, epoch=epoch, output=simulate(task, e), **columns, **group._asdict())

@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 from hinting.cli import app
 from hinting.core.errors import HintingError
-from hinting.evaluation.bootstrap import BootstrapSampler
-from hinting.evaluation.contrasts import TEST_TABLES
 from hinting.evaluation.run_scores import list_score_paths
+from hinting.evaluation.statistics.bootstrap import BootstrapSampler
+from hinting.evaluation.statistics.contrasts import TEST_TABLES
 from tests.unit.reporting.simulated_project import SimulatedProject
 
 

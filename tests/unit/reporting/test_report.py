@@ -17,7 +17,7 @@ from hinting.core.errors import HintingError
 from hinting.core.fileio import write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import list_runs
-from hinting.data.paracomet import read_paracomet_gold
+from hinting.data.readers.paracomet import read_paracomet_gold
 from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.score_files import score_files
 from hinting.reporting.blocks import Table

@@ -20,7 +20,7 @@ from hinting.alignment.reranking import Reranker
 from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.errors import HintingError
 from hinting.core.paths import Run
-from hinting.data.parquet import write_examples
+from hinting.data.io.parquet import write_examples
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.metadata import ModelMetadata

@@ -2,7 +2,7 @@ import pytest
 
 from hinting import HintingError
 from hinting.core.datatypes import Example, Story
-from hinting.data.plausibility import read_ckbp, read_pasta
+from hinting.data.readers.plausibility import read_ckbp, read_pasta
 from hinting.tasks.registry import TASKS
 from hinting.verification.config import VerifierConfig
 from hinting.verification.datasets import load_test_sets, load_training_sets, shuffle_statements

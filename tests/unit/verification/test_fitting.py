@@ -3,26 +3,26 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from hinting.verification.fitting import fit_probe
+from hinting.verification.fitting import fit_head
 from hinting.verification.scoring import score_predictions
 
 
-def test_fit_probe_recovers_calibrated_probabilities():
+def test_fit_head_recovers_calibrated_probabilities():
     rng = np.random.default_rng(0)
     features = (3 + 5 * rng.standard_normal((8000, 4))).astype(np.float32)
     expected = expit((features[:, 0] - features[:, 1]) / 5 - 1)
     labels = rng.random(8000) < expected
-    probe, held_out = fit_probe("e", features, labels.tolist(), list(map(str, range(8000))))
-    for actual in (held_out, probe.compute_probabilities(features)):
+    head, held_out = fit_head("e", features, labels.tolist(), list(map(str, range(8000))))
+    for actual in (held_out, head.compute_probabilities(features)):
         assert np.abs(actual - expected).mean() < 0.02
 
 
-def test_fit_probe_holds_out_whole_stories():
+def test_fit_head_holds_out_whole_stories():
     """Each story's statements are copies with a random label, so only a leak could predict it."""
     rng = np.random.default_rng(0)
     features = rng.standard_normal((200, 300)).astype(np.float32).repeat(8, 0)
     labels, groups = (rng.random(200) < 0.5).repeat(8), np.arange(200).repeat(8).astype(str)
-    _, held_out = fit_probe("e", features, labels.tolist(), groups.tolist())
+    _, held_out = fit_head("e", features, labels.tolist(), groups.tolist())
     assert ((held_out > 0.5) == labels).mean() < 0.65
 
 

@@ -10,8 +10,8 @@ import hinting
 from hinting import HintingError
 from hinting.cli import app
 from hinting.core.params import ParamsFile
+from hinting.verification.linear_head import LinearHead
 from hinting.verification.pair_encoder import PairEncoder
-from hinting.verification.probe import LinearProbe
 from hinting.verification.verifier import DEFAULT_DIRECTORY
 from tests.utils.tiny_models import ROOT, build_tiny_variant
 
@@ -94,7 +94,7 @@ def test_load_verifier_rejects_invalid_directories(verifier_directory, tiny_mode
         (verifier_directory / "encoder", "has 1 weights, but .* gives 48 features"),
         (tiny_models / "t5", "not a BERT-like encoder"),
     ):
-        LinearProbe(str(encoder), 0, [1]).write_file(tmp_path)
+        LinearHead(str(encoder), 0, [1]).write_file(tmp_path)
         with pytest.raises(HintingError, match=message):
             hinting.load_verifier(tmp_path)
     (tmp_path / "verifier.json").write_text('{"format": 2}')
@@ -143,7 +143,7 @@ def test_answers_are_verified_in_a_window_that_fits(trained_models, verifier):
     assert answer.plausibility == verifier.verify(SENTENCES[1], answer.statement)
 
 
-def test_default_probe_belongs_to_the_verifier_profile():
-    probe = LinearProbe.from_directory(DEFAULT_DIRECTORY)
-    assert probe.encoder == ParamsFile(ROOT / "profiles/verifier.yaml").get("verifiers.nli.encoder")
-    assert len(probe.weights) == 3 * 768
+def test_default_head_belongs_to_the_verifier_profile():
+    head = LinearHead.from_directory(DEFAULT_DIRECTORY)
+    assert head.encoder == ParamsFile(ROOT / "profiles/verifier.yaml").get("verifiers.nli.encoder")
+    assert len(head.weights) == 3 * 768

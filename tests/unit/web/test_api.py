@@ -8,7 +8,7 @@ import networkx as nx
 import pytest
 from fastapi.testclient import TestClient
 
-from hinting.inference.graph_export import to_node_link_data
+from hinting.inference.graph.export import to_node_link_data
 from hinting.web.server import build_app
 
 STORY = ["Zoë woke up late.", "She missed the bus."]

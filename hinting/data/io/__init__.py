@@ -1,0 +1,1 @@
+"""Reading and writing tables, JSON and Parquet, and downloading files."""

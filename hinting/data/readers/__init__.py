@@ -1,0 +1,1 @@
+"""One reader for each corpus or file format."""

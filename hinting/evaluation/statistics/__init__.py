@@ -1,0 +1,1 @@
+"""The bootstrap over stories, and the paired test over seeds and stories."""

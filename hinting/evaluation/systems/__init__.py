@@ -1,0 +1,1 @@
+"""Systems that are scored but not trained: baselines and outside systems."""

@@ -1,0 +1,1 @@
+"""Comparing systems, revisions and parameter values, from DVC's stored results."""

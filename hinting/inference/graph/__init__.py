@@ -1,0 +1,1 @@
+"""Knowledge graphs of a story, and their files and pictures."""

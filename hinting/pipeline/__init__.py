@@ -1,1 +1,0 @@
-"""DVC pipeline tooling: profiles, validation, scaffolding and stage execution."""

@@ -1,0 +1,1 @@
+"""A project: its `params.yaml`, stage declarations and fingerprints, creation and upgrade."""
