@@ -20,6 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          fetch-depth: 0  # The upgrade tests start from a released commit.
           persist-credentials: false
       - uses: actions/setup-python@v7
         with:
