@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from ipaddress import ip_address
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ from tests.utils.tiny_models import ROOT
 
 pytestmark = pytest.mark.system
 CONFIGS = ("none", "hint")
+CORE_COUNT = len(os.sched_getaffinity(0))
 # Ray then keeps to loopback and reports nothing.
 RAY_LOOPBACK_VARIABLES = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0}
 
@@ -74,20 +76,30 @@ def test_dry_run_lists_stages_missing_data_and_disk(make_project):
 
 
 def test_run_matches_repro_and_isolates_a_failed_stage(reference_project, make_project):
-    project = make_project()
+    """With a job for each core, the runner itself chooses the reference's one thread."""
+    project, command = make_project(), ("hinting", "run", f"--jobs={CORE_COUNT}")
     stage = project.root / "stages/predict.py"
     original = stage.read_text()
     stage.write_text(f"import sys\nassert sys.argv[2] != 'hint', 'injected failure'\n{original}")
-    output = project.run("hinting", "run", "--jobs=2", ok=False)
+    output = project.run(*command, ok=False, preloaded=False, OMP_NUM_THREADS="")
     assert "1 stage(s) failed, and 4 that need them did not run" in output
     assert "predict@glucose_t5-hint-0: .logs/predict@glucose_t5-hint-0.log" in output
     assert "injected failure" in output
     assert (project.root / "outputs/predictions/glucose_t5/none-0.parquet").exists()
 
     stage.write_text(original)
-    assert "train@" not in project.run("hinting", "run", "--jobs=2")
+    assert "train@" not in project.run(*command)
     assert read_results(project) == read_results(reference_project)
     assert project.get_status() == {}
+
+
+@pytest.mark.skipif(CORE_COUNT < 2, reason="needs two cores")
+def test_report_names_runs_that_trained_with_other_thread_counts(reference_project, tmp_path):
+    project = reference_project.copy_to(tmp_path / "a")
+    with project.edit_params() as params:
+        params["hint"]["p"] = 0.4
+    project.run("hinting", "run", "--jobs=1", preloaded=False, OMP_NUM_THREADS="")
+    assert f"| glucose_t5/none | glucose_t5/hint | 1 and {CORE_COUNT} threads |" in project.report
 
 
 def test_run_loses_no_finished_stage_to_a_kill(reference_project, tmp_path):
@@ -119,6 +131,27 @@ def test_run_handles_the_stages_that_users_add(reference_project, tmp_path):
     assert "missing_output" in output
     assert (project.root / "own/b").read_text() == "own/dvc.yaml:first\ntwo\n"
     assert set(project.get_status()) == {"own/dvc.yaml:no_input", "own/dvc.yaml:no_output"}
+
+
+def test_learning_rate_edited_during_training_is_not_recorded(reference_project, tmp_path):
+    project, stage = (
+        copy_without_models(reference_project, tmp_path / "a"),
+        "train@glucose_t5-hint-0",
+    )
+    original = (project.root / "params.yaml").read_bytes()
+    with ThreadPoolExecutor(1) as executor:
+        options = {"ok": False, "HINTING_CHECKPOINT_SECONDS": 0}
+        output = executor.submit(project.run, "hinting", "run", stage, **options)
+        wait_until(lambda: list(project.root.glob(".checkpoints/*/state.pt")))
+        project.replace_text("params.yaml", "learning_rate: 0.01", "learning_rate: 0.02")
+    assert "glucose_t5.recipe.learning_rate in params.yaml changed" in output.result()
+
+    weights = project.root / "models/glucose_t5-hint-0/model.safetensors"
+    assert project.run_stages("repro", stage) == {"check", stage}
+    assert weights.read_bytes() != read_results(reference_project)[1][1]
+    (project.root / "params.yaml").write_bytes(original)
+    project.run("hinting", "run", stage)
+    assert weights.read_bytes() == read_results(reference_project)[1][1]
 
 
 def test_repro_resumes_after_a_kill(reference_project, tmp_path):
