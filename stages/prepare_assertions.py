@@ -29,8 +29,8 @@ def main(params: ParamsFile) -> None:
     counts = {**data.counts, "dropped_items_on_held_out_stories": leaked_count}
     check_nonempty("assertions", splits)
     directory, attributions = PREPARED_DIRECTORY / "assertions", [get_attribution(source)]
-    counts = write_splits(directory, splits, showcase, attributions, counts)
-    write_json(METRICS_DIRECTORY / "assertions.json", counts)
+    metrics = write_splits(directory, splits, showcase, attributions, counts)
+    write_json(METRICS_DIRECTORY / "assertions.json", metrics)
 
 
 if __name__ == "__main__":

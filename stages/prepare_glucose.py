@@ -36,8 +36,8 @@ def main(params: ParamsFile) -> None:
     sample = read_glucose(SAMPLE_DIRECTORY / "glucose_test.csv").records
     check_nonempty("glucose", splits)
     attributions = [get_attribution(source)]
-    counts = write_splits(PREPARED_DIRECTORY / "glucose", splits, sample, attributions, counts)
-    write_json(METRICS_DIRECTORY / "glucose.json", counts)
+    metrics = write_splits(PREPARED_DIRECTORY / "glucose", splits, sample, attributions, counts)
+    write_json(METRICS_DIRECTORY / "glucose.json", metrics)
 
 
 if __name__ == "__main__":

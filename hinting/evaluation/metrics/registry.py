@@ -168,8 +168,8 @@ def _register_builtin_metrics() -> None:
         function = partial(dimensions.score_by_dimension, rule_type)
         add_metric(f"{rule_type}_bleu", f"{rule_type} BLEU", function, tasks=["glucose"], **minor)
     for name, heading in overlap_headings.items():
-        function = partial(paper_protocol.score_with_paper_protocol, name)
-        add_metric(f"paper_{name}", heading, function, tasks=["paracomet"], **minor)
+        paper_function = partial(paper_protocol.score_with_paper_protocol, name)
+        add_metric(f"paper_{name}", heading, paper_function, tasks=["paracomet"], **minor)
 
 
 _register_builtin_metrics()
