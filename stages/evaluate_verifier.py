@@ -9,7 +9,7 @@ from hinting.modeling.device import configure_runtime
 from hinting.reporting.calibration import plot_calibration
 from hinting.verification.config import VerifierConfig
 from hinting.verification.datasets import load_test_sets
-from hinting.verification.scoring import bin_predictions, score_predictions, tabulate_predictions
+from hinting.verification.scoring import bin_predictions, score_predictions
 from hinting.verification.verifier import load_verifier
 from stages import run_stage
 
@@ -25,7 +25,7 @@ def main(params: ParamsFile, name: str) -> None:
     verifier, tables = load_verifier(paths.directory), {}
     for source, rows in sets.items():
         plausibilities = verifier.verify_batch((row.story, row.statement) for row in rows)
-        tables[source] = tabulate_predictions(rows, plausibilities).assign(source=source)
+        tables[source] = pd.DataFrame(rows).assign(plausibility=plausibilities, source=source)
     with atomic_write(paths.predictions) as path:
         pd.concat(tables.values()).to_parquet(path, index=False)
     scores = {source: score_predictions(table) for source, table in tables.items()}

@@ -108,7 +108,7 @@ class DenseAligner:
         """Return the nearest events of each distinct (story, sentence index) of `cells`."""
         allowed = {e.text for e in (self._events if allowed_events is None else allowed_events)}
         is_excluded = torch.tensor([event.text not in allowed for event in self._events])
-        k = min(self._config.dense.events_per_sentence, len(allowed))
+        top_k = min(self._config.dense.events_per_sentence, len(allowed))
         target_indices: dict[Story, set[int]] = defaultdict(set)
         for cell in cells:
             target_indices[cell.story].add(cell.sentence_index)
@@ -117,8 +117,8 @@ class DenseAligner:
         row_count = sum(map(len, target_indices.values()))
         all_keys: list[tuple[Story, int]] = []
         results = _Neighbors(
-            torch.empty(row_count, k, dtype=torch.long),
-            torch.empty(row_count, k),
+            torch.empty(row_count, top_k, dtype=torch.long),
+            torch.empty(row_count, top_k),
             torch.empty(row_count, self._event_embeddings.shape[1]),
         )
         for start in tqdm(range(0, len(stories), _STORIES_PER_CHUNK), "retrieving", unit="chunk"):
@@ -128,7 +128,7 @@ class DenseAligner:
             targets = torch.stack([embeddings[story][index] for story, index in keys])
             contexts = (targets + torch.stack([embeddings[story].mean(0) for story, _ in keys])) / 2
             similarities = (targets @ self._event_embeddings.T).masked_fill_(is_excluded, -math.inf)
-            top_similarities, event_indices = similarities.topk(k)
+            top_similarities, event_indices = similarities.topk(top_k)
             weights = (top_similarities / self._config.dense.temperature).softmax(1)
             for result, values in zip(results, (event_indices, weights, contexts), strict=True):
                 result[len(all_keys) : len(all_keys) + len(keys)] = values

@@ -12,7 +12,6 @@ from hinting.core.config import Precision
 
 if TYPE_CHECKING:
     from hinting.inference.model import Model
-    from hinting.verification.verifier import Verifier
 
 ModelName = Annotated[str, typer.Argument(metavar="MODEL", help="A model directory or hub id.")]
 PrecisionOption = Annotated[Precision, typer.Option(help="auto selects bf16 if it is supported.")]
@@ -29,7 +28,7 @@ def load_model_for_cli(
     model: str, precision: Precision, verify: bool = False, verifier_directory: Path | None = None
 ) -> "Model":
     """Load `model`, a directory or a hub id, with a verifier if either argument asks for one."""
-    with _prepare_inference():
+    with prepare_inference():
         from hinting.inference.model import load
         from hinting.verification.verifier import load_verifier
 
@@ -37,15 +36,8 @@ def load_model_for_cli(
         return load(model, precision, verifier)
 
 
-def load_verifier_for_cli(directory: Path | None) -> "Verifier":
-    with _prepare_inference():
-        from hinting.verification.verifier import load_verifier
-
-        return load_verifier(directory)
-
-
 @contextmanager
-def _prepare_inference() -> Iterator[None]:
+def prepare_inference() -> Iterator[None]:
     """Configure the process, and load models in the block without garbage collection."""
     gc.disable()  # Importing torch creates millions of long-lived objects that need no collection.
     from hinting.modeling.device import configure_runtime

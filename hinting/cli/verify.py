@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hinting.cli.common import STORY_OPTION, VerifierOption, load_verifier_for_cli
+from hinting.cli.common import STORY_OPTION, VerifierOption, prepare_inference
 from hinting.core.errors import HintingError
 
 _ROWS_PER_CHUNK = 512
@@ -32,7 +32,10 @@ def verify(
     else:
         raise HintingError("give either --story and --statement, or --input")
 
-    verifier = load_verifier_for_cli(verifier_directory)
+    with prepare_inference():
+        from hinting.verification.verifier import load_verifier
+
+        verifier = load_verifier(verifier_directory)
     pairs = [(row["story"], row["statement"]) for row in rows]
     verifier.check_lengths(pairs, [row.pop("location") for row in rows])
     for start in range(0, len(rows), _ROWS_PER_CHUNK):

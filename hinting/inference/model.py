@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import NoneType
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from tqdm.auto import tqdm
 
@@ -16,16 +16,13 @@ from hinting.core.errors import HintingError, add_error_context, check_type
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import GenerationOutput, TextGenerator
-from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph
+from hinting.inference.graph.knowledge_graph import Graph, GraphQueryPlan, build_graph
 from hinting.inference.inputs import Answer, Question, QuestionValidator
 from hinting.modeling.device import DeviceConfig, handle_out_of_memory
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.task_model import load_model
 from hinting.tasks.base import MAX_STORY_SENTENCES
 from hinting.verification.verifier import Verifier
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
 
 
 def load(
@@ -164,9 +161,9 @@ class Model:
             for answer in answers
             if answer.statement
         ]
-        values = iter(verifier.verify_batch(pairs))
+        plausibilities = iter(verifier.verify_batch(pairs))
         return [
-            [replace(a, plausibility=next(values) if a.statement else 0.0) for a in answers]
+            [replace(a, plausibility=next(plausibilities) if a.statement else 0.0) for a in answers]
             for answers in groups
         ]
 

@@ -20,12 +20,12 @@ def load_training_sets(config: VerifierConfig) -> StatementSets:
     PASTA's false statements all contradict their story, so alone they would not teach relevance.
     """
     pasta = read_pasta(config.pasta / PASTA_FILES["train"])
-    sets = {
+    statement_sets = {
         "pasta": pasta,
         "unrelated": shuffle_statements(pasta[::4]),
         "ckbp": read_ckbp(config.ckbp, "train"),
     }
-    return {name: _limit_groups(rows, config.max_train) for name, rows in sets.items()}
+    return {name: _limit_groups(rows, config.max_train) for name, rows in statement_sets.items()}
 
 
 def load_test_sets(config: VerifierConfig) -> StatementSets:
@@ -39,12 +39,12 @@ def load_test_sets(config: VerifierConfig) -> StatementSets:
         )
         for rule in select_stable_subset(read_glucose(config.glucose).records, _GLUCOSE_RULE_COUNT)
     ]
-    sets = {
+    statement_sets = {
         "pasta": read_pasta(config.pasta / PASTA_FILES["test"]),
         "ckbp": read_ckbp(config.ckbp, "test"),
         "glucose": rules + shuffle_statements(rules),
     }
-    return {name: _limit_groups(rows, config.max_test) for name, rows in sets.items()}
+    return {name: _limit_groups(rows, config.max_test) for name, rows in statement_sets.items()}
 
 
 def shuffle_statements(statements: Sequence[LabeledStatement]) -> list[LabeledStatement]:

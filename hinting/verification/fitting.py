@@ -41,12 +41,12 @@ def fit_head(
         for index, penalty in enumerate(_PENALTIES):
             scores[index, is_held_out] = rows @ _solve_ridge(fold_gram, fold_moments, penalty)
     scalings = [_fit_platt_scaling(row, np.array(labels)) for row in scores]
-    best = min(range(len(_PENALTIES)), key=lambda index: scalings[index].fun)
-    slope, intercept = scalings[best].x
-    weights = slope * _solve_ridge(gram, moments, _PENALTIES[best]) / scale
+    best_index = min(range(len(_PENALTIES)), key=lambda index: scalings[index].fun)
+    slope, intercept = scalings[best_index].x
+    weights = slope * _solve_ridge(gram, moments, _PENALTIES[best_index]) / scale
     weights = weights.round(7)
     head = LinearHead(encoder, round(float(intercept - weights @ mean), 7), weights.tolist())
-    return head, special.expit(slope * scores[best] + intercept)
+    return head, special.expit(slope * scores[best_index] + intercept)
 
 
 def _solve_ridge(gram: Vector, moments: Vector, penalty: float) -> Vector:

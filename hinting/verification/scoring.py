@@ -1,21 +1,10 @@
 """The discrimination and calibration of plausibilities, against labels."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from hinting.data.readers.plausibility import LabeledStatement
-
 _BIN_COUNT = 10
-
-
-def tabulate_predictions(
-    statements: Sequence[LabeledStatement], probabilities: Sequence[float]
-) -> pd.DataFrame:
-    """Return the fields of `statements`, with a `plausibility` column."""
-    return pd.DataFrame(statements).assign(plausibility=probabilities)
 
 
 def score_predictions(predictions: pd.DataFrame) -> dict[str, float]:

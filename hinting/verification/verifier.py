@@ -65,7 +65,7 @@ class Verifier:
 
     def compute_plausibilities(self, pairs: Sequence[TextPair]) -> list[float]:
         """Score `pairs` that have passed `validate_pair` and `check_lengths`."""
-        distinct = list(dict.fromkeys(pairs))
-        values = self._head.compute_probabilities(self._encoder.encode_pairs(distinct))
-        by_pair = dict(zip(distinct, values.tolist(), strict=True))
+        distinct_pairs = list(dict.fromkeys(pairs))
+        values = self._head.compute_probabilities(self._encoder.encode_pairs(distinct_pairs))
+        by_pair = dict(zip(distinct_pairs, values.tolist(), strict=True))
         return [by_pair[pair] for pair in pairs]

@@ -4,11 +4,11 @@ import json
 from itertools import repeat
 from typing import Any
 
+import networkx as nx
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 
 from hinting.core.errors import HintingError
-from hinting.inference.graph.export import to_node_link_data
 from hinting.web.scheduler import JobCancelledError, RequestJob
 from hinting.web.schemas import GraphRequest, InferRequest, VerifyRequest
 from hinting.web.service import InferenceService
@@ -42,7 +42,7 @@ def add_api(app: FastAPI, service: InferenceService) -> None:
         builder, batches = await service.start_graph(request, job, repeat(_GRAPH_BATCH_SIZE))
         async for _ in batches:
             pass
-        return to_node_link_data(builder.graph)
+        return nx.node_link_data(builder.graph)
 
     @app.post("/api/verify")
     async def verify_statement(request: VerifyRequest, job: RequestJob) -> dict[str, float]:
@@ -60,7 +60,7 @@ def add_api(app: FastAPI, service: InferenceService) -> None:
     async def handle_validation_error(request: Request, error: RequestValidationError) -> Response:
         """FastAPI's own handler echoes the input, which may be NaN and thus not valid JSON."""
         keys = ("type", "loc", "msg")
-        return _build_422_response([{key: e[key] for key in keys} for e in error.errors()])
+        return _build_422_response([{key: cause[key] for key in keys} for cause in error.errors()])
 
     @app.exception_handler(JobCancelledError)
     async def handle_cancellation(request: Request, error: JobCancelledError) -> Response:

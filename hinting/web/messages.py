@@ -54,7 +54,7 @@ def format_error(error: HintingError, inferred_part: str | None = None) -> str:
     if inferred_part and details.get("fits_without_hint"):
         return "The hint is too long for this model. Shorten it."
     label = _FIELD_LABELS.get(details.get("field", ""))
-    if (part := details.get("part", inferred_part)) != inferred_part:
+    if (part := details.get("part")) and part != inferred_part:
         label = f"{label} for {PART_LABELS.get(part, part)}"
     max_depth = details.get("max_depth")
     values = {

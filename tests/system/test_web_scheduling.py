@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
+import networkx as nx
 import pytest
 
 from hinting.inference import limits
-from hinting.inference.graph.export import to_node_link_data
 from hinting.web.server import build_app
 from tests.utils.project import wait_until
 from tests.utils.web import serve_in_thread
@@ -48,7 +48,7 @@ def test_question_preempts_running_graphs(server, served_models, decoding_monito
     assert answers == model.serialize_answers(model.infer(**QUESTION))
     expected_graph = model.graph(**body)
     expected_graph.graph["model"] = "glucose"
-    assert api_response.json() == to_node_link_data(expected_graph)
+    assert api_response.json() == nx.node_link_data(expected_graph)
 
 
 @pytest.mark.parametrize(

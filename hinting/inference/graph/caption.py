@@ -1,11 +1,6 @@
 """The caption of a knowledge graph, which the page, the images and the command share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
+from hinting.inference.graph.knowledge_graph import Graph
 
 _ABOUT_TEMPLATES = {"prefix": "about “{}”", "sentences": "for the sentences that name “{}”"}
 

@@ -1,24 +1,15 @@
 """Knowledge graph export to JSON, GraphML, PNG and SVG."""
 
-from __future__ import annotations
-
 import io
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 
 from hinting.core.errors import HintingError
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
-
-
-def to_node_link_data(graph: Graph) -> dict[str, Any]:
-    """Return `graph` in networkx's JSON-serializable node-link format."""
-    return nx.node_link_data(graph)
+from hinting.inference.graph.knowledge_graph import Graph
 
 
 def get_graph_exporter(path: Path | None) -> Callable[[Graph], bytes]:
@@ -34,7 +25,7 @@ def get_graph_exporter(path: Path | None) -> Callable[[Graph], bytes]:
 
 
 def _export_json(graph: Graph) -> bytes:
-    return f"{json.dumps(to_node_link_data(graph), indent=2, ensure_ascii=False)}\n".encode()
+    return f"{json.dumps(nx.node_link_data(graph), indent=2, ensure_ascii=False)}\n".encode()
 
 
 def _export_graphml(graph: Graph) -> bytes:

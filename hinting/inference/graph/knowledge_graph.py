@@ -1,14 +1,12 @@
 """Knowledge graph construction for a story. Nodes are texts, and edges are inferred assertions."""
 
-from __future__ import annotations
-
 import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product, repeat
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import networkx as nx
@@ -23,9 +21,8 @@ from hinting.inference.inputs import Answer, QuestionValidator, split_story, val
 from hinting.tasks.base import MAX_STORY_SENTENCES, Task, strip_reserved_characters
 from hinting.text.paraphrase import ParaphraseDetector
 
-if TYPE_CHECKING:
-    Graph = nx.MultiDiGraph[str]
-    AnswerFunction = Callable[[Sequence[Example], DecodingConfig], list[list[Answer]]]
+Graph: TypeAlias = "nx.MultiDiGraph[str]"  # The class is generic only in its type stubs.
+AnswerFunction = Callable[[Sequence[Example], DecodingConfig], list[list[Answer]]]
 
 logger = logging.getLogger(__name__)
 

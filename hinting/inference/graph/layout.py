@@ -10,13 +10,11 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from hinting.inference.graph.caption import format_caption
+from hinting.inference.graph.knowledge_graph import Graph
 from hinting.inference.graph.text_wrapping import wrap_text
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
 
 TEXT_COLOR, BORDER_COLOR = "#1c2330", "#6b7688"
 _SENTENCE_COLOR, _INFERENCE_COLOR = "#fde9b8", "#eef1f5"

@@ -1,10 +1,7 @@
 """Knowledge graphs as PNG."""
 
-from __future__ import annotations
-
 import io
 import warnings
-from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
@@ -12,11 +9,9 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon, Rectangle
 
 from hinting.inference import limits
+from hinting.inference.graph.knowledge_graph import Graph
 from hinting.inference.graph.layout import BORDER_COLOR, TEXT_COLOR, compute_layout
 from hinting.inference.graph.text_wrapping import FONT_FAMILY
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
 
 _DPI = 72
 """At this resolution a point, the unit of matplotlib's font sizes, is one pixel."""

@@ -1,15 +1,10 @@
 """Knowledge graphs as SVG. The web UI restyles the elements by their classes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from hinting.inference.graph.knowledge_graph import Graph
 from hinting.inference.graph.layout import BORDER_COLOR, TEXT_COLOR, TextLine, compute_layout
 from hinting.inference.graph.text_wrapping import FONT_FAMILY
-
-if TYPE_CHECKING:
-    from hinting.inference.graph.knowledge_graph import Graph
 
 
 def render_svg(graph: Graph) -> bytes:

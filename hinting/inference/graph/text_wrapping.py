@@ -1,6 +1,6 @@
 """Line wrapping by rendered width, for the labels of graph images."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import matplotlib
@@ -9,6 +9,7 @@ from matplotlib.ft2font import FT2Font, LoadFlags
 
 FONT_FAMILY = "DejaVu Sans"
 """matplotlib ships it. It is wider than the sans-serif fonts that an SVG viewer may substitute."""
+_FONT = FT2Font(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")))
 _FALLBACK_WIDTH_EM = 1.3
 """For a grapheme that the font lacks. CJK characters are 1 em wide, and emoji about 1.25 em."""
 
@@ -34,12 +35,6 @@ def wrap_text(text: str, max_width_em: float) -> list[str]:
 @lru_cache(maxsize=4096)
 def _measure_grapheme(grapheme: str) -> float:
     """Return the advance width of `grapheme` in em."""
-    font = _load_font()
-    if len(grapheme) > 1 or not font.get_char_index(ord(grapheme)):
+    if len(grapheme) > 1 or not _FONT.get_char_index(ord(grapheme)):
         return _FALLBACK_WIDTH_EM
-    return font.load_char(ord(grapheme), LoadFlags.NO_SCALE).horiAdvance / font.units_per_EM
-
-
-@cache
-def _load_font() -> FT2Font:
-    return FT2Font(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")))
+    return _FONT.load_char(ord(grapheme), LoadFlags.NO_SCALE).horiAdvance / _FONT.units_per_EM

@@ -8,7 +8,6 @@ import networkx as nx
 import pytest
 from fastapi.testclient import TestClient
 
-from hinting.inference.graph.export import to_node_link_data
 from hinting.web.server import build_app
 
 STORY = ["Zoë woke up late.", "She missed the bus."]
@@ -39,7 +38,7 @@ def test_api_gives_the_librarys_results(client, served_models):
     assert {answer["sentence_text"] for answer in expected} == {STORY[1]}
     graph = client.post("/api/graph", json={"model": "paracomet", "story": STORY}).json()
     assert graph["graph"].pop("model") == "paracomet"
-    assert graph == to_node_link_data(served_models["paracomet"].graph(STORY))
+    assert graph == nx.node_link_data(served_models["paracomet"].graph(STORY))
 
 
 @pytest.mark.parametrize(
