@@ -101,7 +101,7 @@ def test_decoding_in_bf16_matches_fp32(offset_model, paracomet_examples, beams):
     )
     assert actual != expected
     assert actual == [
-        [(*output, pytest.approx(score, abs=0.03))] for ((*output, score),) in expected
+        [output._replace(score=pytest.approx(output.score, abs=0.03))] for (output,) in expected
     ]
 
 

@@ -87,14 +87,21 @@ def test_only_long_runs_compile(create_trainer, monkeypatch, last_step, expected
 
 @pytest.mark.system
 @pytest.mark.parametrize(
-    ("name", "backend"), [("t5", "aot_eager"), ("flan", "aot_eager"), ("gpt2", "inductor")]
+    ("name", "block_count", "backend"),
+    [("t5", 4, "aot_eager"), ("flan", 4, "aot_eager"), ("gpt2", 2, "inductor")],
 )
-def test_compiled_step_matches_eager(create_trainer, monkeypatch, name, backend):
+def test_compiled_step_matches_eager(create_trainer, monkeypatch, name, block_count, backend):
     expected, _ = run_steps(*create_trainer(name, dropout=0.0))
     monkeypatch.setattr(trainer_module, "MIN_STEPS_TO_COMPILE", 0)
     monkeypatch.setattr(trainer_module, "PAD_TO_MULTIPLE_OF", 256)
-    monkeypatch.setattr(fused_step, "COMPILE_BACKEND", backend)
-    torch._dynamo.utils.counters.clear()
+    calls = []
+
+    def compile_and_record_calls(graph, example_inputs):
+        compiled_graph = torch._dynamo.lookup_backend(backend)(graph, example_inputs)
+        return lambda *inputs: calls.append(graph) or compiled_graph(*inputs)
+
+    monkeypatch.setattr(fused_step, "COMPILE_BACKEND", compile_and_record_calls)
     actual, _ = run_steps(*create_trainer(name, dropout=0.0, fused_step=True))
-    assert 2 <= torch._dynamo.utils.counters["stats"]["unique_graphs"] <= 5
+    assert len(calls) == len(actual) * (block_count + 1)  # Each block and the loss, in every step.
+    assert len(set(calls)) <= block_count + 1
     torch.testing.assert_close(actual, expected, atol=2e-3, rtol=0)
