@@ -34,7 +34,7 @@ class MeanVariance(NamedTuple):
         seed_count, resample_count = resamples.shape[-2:]
         seed_degrees = max(seed_count - 1, 1)
         seeds = values.var(-1) / seed_degrees
-        if resample_count < 2:
+        if min(resample_count, story_count) < 2:
             return cls(seeds, seed_degrees, math.nan)
         means, correction = resamples.mean(-2), story_count / (story_count - 1)
         stories = correction * means.var(-1, ddof=1)
@@ -124,7 +124,8 @@ def estimate_mean(values: Sequence[float]) -> MeanEstimate:
     sample = DescrStatsW(np.asarray(values, dtype=float))
     if not sample.var > _ZERO_VARIANCE:
         return MeanEstimate(sample.mean)
-    return MeanEstimate(sample.mean, *sample.tconfint_mean(ALPHA), sample.ttest_mean(0)[1])
+    low, high = sample.tconfint_mean(ALPHA)
+    return MeanEstimate(sample.mean, low, high, sample.ttest_mean(0)[1])
 
 
 def apply_holm_correction(p_values: Sequence[float]) -> list[float]:

@@ -129,12 +129,13 @@ def test_bootstrap_is_invariant_to_duplicate_items_within_stories():
     assert other_seed_score != pytest.approx(expected)
 
 
-def test_bootstrap_is_skipped_below_min_stories():
+@pytest.mark.parametrize("story_count", [1, 3])
+def test_bootstrap_is_skipped_below_min_stories(story_count):
     score = BootstrapSampler(50, seed=0).resample_mean(
-        make_predictions([0, 1, 2] * 10), [0.5] * 30, scale=100
+        make_predictions([*range(story_count)] * (30 // story_count)), [0.5] * 30, scale=100
     )
     assert score[0] == 50
-    (test,) = run_paired_tests([pair_with_zero([50, 51], [score[1:]] * 2, 3)])
+    (test,) = run_paired_tests([pair_with_zero([50, 51], [score[1:]] * 2, story_count)])
     assert (test.note, test.holds) == ("too few stories or resamples", False)
 
 
