@@ -5,9 +5,11 @@ from dataclasses import replace
 import pytest
 import torch
 
+from hinting.alignment.config import AlignmentConfig
 from hinting.core.datatypes import Hint
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
+from hinting.modeling.checkpoint import CheckpointManager
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig, configure_runtime
 from hinting.modeling.task_model import initialize_model, load_model
@@ -19,6 +21,7 @@ from tests.utils.tiny_models import CPU, OPTIMIZATION_CONFIG, build_batches
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = DeviceConfig(torch.device("cuda"), "fp32")
+CUDA_BF16 = replace(CUDA, precision="bf16")
 
 
 @pytest.fixture(autouse=True)
@@ -28,36 +31,71 @@ def stage_runtime():
     torch.use_deterministic_algorithms(False)
 
 
-def run_training(directory, glucose_examples, device_config, config, dropout, **options):
-    """Return each step's loss and the final weights. Batch shapes vary; one batch is partial."""
+def create_trainer(directory, glucose_examples, device_config, config, dropout, **options):
+    """Return a trainer and its batches. Batch shapes vary; one batch is partial."""
     model = initialize_model(TASKS["glucose"], ModelConfig(str(directory), 256, 99, 1), 0, dropout)
     batches = build_batches(model, glucose_examples[::7][:63], config.batch_size)
-    trainer = Trainer(model, config, device_config, 1, len(batches), **options)
+    return Trainer(model, config, device_config, 1, len(batches), **options), batches
+
+
+def run_training(*arguments, **options):
+    """Return each step's loss and the final weights."""
+    trainer, batches = create_trainer(*arguments, **options)
     losses = torch.stack([trainer.training_step(batch) for batch in batches])
-    return losses.cpu(), [weight.detach().cpu() for weight in model.hf_model.parameters()]
+    return losses.cpu(), [weight.detach().cpu() for weight in trainer.model.hf_model.parameters()]
 
 
+@pytest.mark.parametrize("fused_step", [False, True])
 @pytest.mark.parametrize("accumulation", [1, 2])
 @pytest.mark.parametrize("name", ["t5", "flan", "gpt2", "bart", "llama"])
-def test_cuda_training_matches_cpu(tiny_models, glucose_examples, name, accumulation):
+def test_cuda_training_matches_cpu(tiny_models, glucose_examples, name, accumulation, fused_step):
     config = replace(OPTIMIZATION_CONFIG, learning_rate=0.002, accumulation=accumulation)
-    actual, expected = (
-        run_training(tiny_models / name, glucose_examples, device_config, config, 0.0)[0]
-        for device_config in (CUDA, CPU)
-    )
+    arguments = tiny_models / name, glucose_examples
+    actual, _ = run_training(*arguments, CUDA, config, 0.0, fused_step=fused_step)
+    expected, _ = run_training(*arguments, CPU, config, 0.0)
     assert expected[-1] < expected[0] - 0.1
     torch.testing.assert_close(actual, expected, atol=1e-3, rtol=0)
 
 
+@pytest.mark.parametrize("name", ["t5", "flan", "gpt2", "bart", "llama"])
+def test_cuda_training_in_bf16_is_close_to_cpu(tiny_models, glucose_examples, name):
+    config = replace(OPTIMIZATION_CONFIG, learning_rate=0.002)
+    arguments = tiny_models / name, glucose_examples
+    actual, _ = run_training(*arguments, CUDA_BF16, config, 0.0, fused_step=True)
+    expected, _ = run_training(*arguments, CPU, config, 0.0)
+    torch.testing.assert_close(actual, expected, atol=0.02, rtol=0)
+
+
 @pytest.mark.parametrize("min_steps_to_compile", [0, 1000], ids=["inductor", "eager"])
 @pytest.mark.parametrize("name", ["t5", "gpt2"])
-def test_cuda_fused_step_is_close_to_the_default(
+def test_cuda_fused_step_resumes_bitwise(
+    tiny_models, glucose_examples, tmp_path, monkeypatch, name, min_steps_to_compile
+):
+    monkeypatch.setenv("HINTING_CHECKPOINTS", str(tmp_path))
+    monkeypatch.setenv("HINTING_CHECKPOINT_SECONDS", "0")
+    monkeypatch.setattr(trainer_module, "MIN_STEPS_TO_COMPILE", min_steps_to_compile)
+    monkeypatch.setattr(trainer_module, "PAD_TO_MULTIPLE_OF", 256)
+    arguments = tiny_models / name, glucose_examples, CUDA_BF16, OPTIMIZATION_CONFIG, 0.1
+    _, expected = run_training(*arguments, fused_step=True)
+    for step_count in (7, None):
+        checkpoint = CheckpointManager("run", None, [])
+        trainer, batches = create_trainer(*arguments, fused_step=True, checkpoint=checkpoint)
+        resumed_step = trainer.step
+        trainer.train_epoch(batches[:step_count], batches[:1], 4, "test")
+    assert resumed_step == 7
+    actual = [weight.detach().cpu() for weight in trainer.model.hf_model.parameters()]
+    torch.testing.assert_close(actual, expected, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("min_steps_to_compile", [0, 1000], ids=["inductor", "eager"])
+@pytest.mark.parametrize("name", ["t5", "flan", "gpt2"])
+def test_cuda_fused_step_is_close_to_the_unfused_step(
     tiny_models, glucose_examples, monkeypatch, name, min_steps_to_compile
 ):
     monkeypatch.setattr(trainer_module, "MIN_STEPS_TO_COMPILE", min_steps_to_compile)
     monkeypatch.setattr(trainer_module, "PAD_TO_MULTIPLE_OF", 256)
     config = replace(OPTIMIZATION_CONFIG, learning_rate=0.002)
-    arguments = tiny_models / name, glucose_examples, replace(CUDA, precision="bf16"), config, 0.0
+    arguments = tiny_models / name, glucose_examples, CUDA_BF16, config, 0.0
     actual, expected = (run_training(*arguments, fused_step=value)[0] for value in (True, False))
     assert expected[-1] < expected[0] - 0.1
     torch.testing.assert_close(actual, expected, atol=0.01, rtol=0)
@@ -98,7 +136,7 @@ def test_cuda_decoding_in_bf16_is_close_to_fp32(
         TextGenerator(load_model(trained_models / task, device_config)).generate(
             examples, DecodingConfig(beams=beams, allow_circular=True)
         )
-        for device_config in (replace(CUDA, precision="bf16"), CUDA)
+        for device_config in (CUDA_BF16, CUDA)
     )
     differences = [
         abs(bf16.score - fp32.score) for (bf16,), (fp32,) in zip(actual, expected, strict=True)
@@ -138,6 +176,27 @@ def test_cuda_decoding_matches_cpu(
         for device_config in (CUDA, CPU)
     )
     assert actual == [
-        [(*output, pytest.approx(score, abs=1e-3)) for *output, score in outputs]
+        [output._replace(score=pytest.approx(output.score, abs=1e-3)) for output in outputs]
         for outputs in expected
     ]
+
+
+@pytest.mark.parametrize("batch_size", [1, 16])
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.03)])
+def test_cuda_reranking_matches_cpu(
+    trained_models, paracomet_examples, monkeypatch, precision, tolerance, batch_size
+):
+    from hinting.alignment.reranking import Reranker  # The other CUDA tests run without NLTK.
+    from hinting.alignment.sampling import AlignmentQuery
+
+    config = AlignmentConfig(str(trained_models / "paracomet"), "fp32", 0, 1, None, 10, 5, None)
+    candidates = ("to rest", "to go home", "happy", "to call a friend")
+    queries = [
+        AlignmentQuery(example.story, example.sentence_index, example.relation, candidates)
+        for example in paracomet_examples[:20]
+    ]
+    cuda_config = replace(config, precision=precision, batch_size=batch_size)
+    actual = Reranker(cuda_config).score_candidates(queries)
+    monkeypatch.setenv("HINTING_DEVICE", "cpu")
+    expected = Reranker(config).score_candidates(queries)
+    assert actual == [pytest.approx(scores, abs=tolerance) for scores in expected]
