@@ -4,7 +4,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.fileio import write_json, write_text
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
@@ -25,14 +24,14 @@ PLOTTED_METRICS = ("bleu", "meteor", "rougeL", "control_bleu", "probe_exact_fore
 
 def main(params: ParamsFile) -> None:
     experiments = params.get("experiments")
-    scores = read_score_tables(Path(), experiments)
+    scores = read_score_tables(experiments)
     runs = collect_run_scores(Path(), scores)
     overall = runs[~runs["metric"].isin(scores["metric"][scores["dimension"].notna()])]
     write_json(METRICS_DIRECTORY / "summary.json", summarize_runs(overall))
     tested = overall[~overall["metric"].isin(TRAINING_METRICS)]
     untrained = scores[scores["seed"].isna()]
     index = index_runs(tested) | index_runs(untrained)
-    families = list_families(index, experiments, params.get("align.method", DEFAULT_METHOD))
+    families = list_families(index, experiments, params.get("align.method"))
     tables = {
         "runs": runs[["experiment", "config", "seed", "metric", "value"]],
         "baselines": untrained[["experiment", "config", "metric", "value", "kind"]],

@@ -15,7 +15,7 @@ from hinting.core.paths import (
 )
 from hinting.data.attribution import get_attribution
 from hinting.data.io.parquet import read_examples, write_examples
-from hinting.data.prepared import check_nonempty, is_unused, write_placeholders, write_splits
+from hinting.data.prepared import is_unused, write_placeholders, write_splits
 from hinting.data.readers.paracomet import read_paracomet_gold
 from hinting.data.splits import DatasetSplits
 from stages import run_stage
@@ -42,7 +42,6 @@ def write_method_splits(params: ParamsFile, method: str, directory: Path) -> dic
     source = ALIGNED_DIRECTORY / method
     sets = {path.stem: read_examples(path) for path in source.glob("*.parquet")}
     splits = DatasetSplits(sets["train"], sets["validation"], sets["test"])
-    check_nonempty("paracomet", splits)
     counts = json.loads((source / "counts.json").read_bytes())
     if sets["validation_events"]:
         from hinting.evaluation.label_quality import score_labels  # It imports NLTK.

@@ -6,13 +6,7 @@ from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY, SAMPLE_DIRECTORY
 from hinting.data.attribution import get_attribution
-from hinting.data.prepared import (
-    check_nonempty,
-    is_unused,
-    select_showcase,
-    write_placeholders,
-    write_splits,
-)
+from hinting.data.prepared import is_unused, select_showcase, write_placeholders, write_splits
 from hinting.data.readers.assertions import read_assertions
 from hinting.data.splits import AssertionSplitConfig, split_train_validation_test
 from stages import run_stage
@@ -27,7 +21,6 @@ def main(params: ParamsFile) -> None:
     sample = read_assertions(SAMPLE_DIRECTORY / "assertions.csv").records
     showcase = select_showcase(splits, sample, config.own)
     counts = {**data.counts, "dropped_items_on_held_out_stories": leaked_count}
-    check_nonempty("assertions", splits)
     directory, attributions = PREPARED_DIRECTORY / "assertions", [get_attribution(source)]
     metrics = write_splits(directory, splits, showcase, attributions, counts)
     write_json(METRICS_DIRECTORY / "assertions.json", metrics)

@@ -7,7 +7,7 @@ from hinting.core.fileio import write_json
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY, PREPARED_DIRECTORY, SAMPLE_DIRECTORY
 from hinting.data.attribution import get_attribution
-from hinting.data.prepared import check_nonempty, is_unused, write_placeholders, write_splits
+from hinting.data.prepared import is_unused, write_placeholders, write_splits
 from hinting.data.readers.glucose import read_glucose
 from hinting.data.splits import GlucoseSplitConfig, split_by_story
 from stages import run_stage
@@ -34,7 +34,6 @@ def main(params: ParamsFile) -> None:
         "dropped_rules_on_test_stories": leaked_count,
     }
     sample = read_glucose(SAMPLE_DIRECTORY / "glucose_test.csv").records
-    check_nonempty("glucose", splits)
     attributions = [get_attribution(source)]
     metrics = write_splits(PREPARED_DIRECTORY / "glucose", splits, sample, attributions, counts)
     write_json(METRICS_DIRECTORY / "glucose.json", metrics)

@@ -1,6 +1,5 @@
 """Write the report and its figures."""
 
-from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.params import ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
 from hinting.reporting.report import write_report
@@ -9,9 +8,8 @@ from stages import run_stage
 
 
 def main(params: ParamsFile) -> None:
-    sections = {name: params.get(name) for name in ("experiments", "configs", "seeds", "hint")}
-    data = ReportData(**sections, align_method=params.get("align.method", DEFAULT_METHOD))
-    write_report(data, METRICS_DIRECTORY)
+    keys = ("experiments", "configs", "seeds", "hint", "align.method")
+    write_report(ReportData(*map(params.get, keys)), METRICS_DIRECTORY)
 
 
 if __name__ == "__main__":

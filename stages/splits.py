@@ -1,6 +1,5 @@
 """Assemble the data that an experiment trains on and is tested on."""
 
-from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.errors import add_error_context
 from hinting.core.params import ParamsFile
 from hinting.core.paths import DATASETS_DIRECTORY, PREPARED_DIRECTORY, ExperimentPaths
@@ -14,7 +13,7 @@ def main(params: ParamsFile, experiment: str) -> None:
     task, dataset = TASKS[params.get(f"{section}.task")], params.get(f"{section}.dataset", None)
     source = DATASETS_DIRECTORY / dataset if dataset else PREPARED_DIRECTORY / task.name
     method = params.get(f"{section}.align_method", None)
-    if method and method != params.get("align.method", DEFAULT_METHOD):
+    if method and method != params.get("align.method"):
         source /= method
     test_names = params.get(f"{section}.test_datasets", [])
     test_sources = {name: DATASETS_DIRECTORY / name for name in test_names}

@@ -8,7 +8,6 @@ from itertools import cycle
 from pathlib import Path
 
 from hinting.core.datatypes import Example
-from hinting.core.errors import HintingError
 from hinting.core.fileio import atomic_write, write_json
 from hinting.core.paths import (
     DATASETS_DIRECTORY,
@@ -36,12 +35,6 @@ def write_placeholders(task_name: str, metrics_name: str) -> None:
     logger.info("skipped: no experiment has `task: %s`", task_name)
     write_json(PREPARED_DIRECTORY / task_name / "counts.json", {})
     write_json(METRICS_DIRECTORY / f"{metrics_name}.json", {})
-
-
-def check_nonempty(task_name: str, splits: DatasetSplits) -> None:
-    for name, examples in vars(splits).items():
-        if not examples:
-            raise HintingError(f"the {task_name} {name} set is empty: it needs more stories")
 
 
 def write_splits(

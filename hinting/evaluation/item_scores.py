@@ -21,8 +21,8 @@ def write_item_scores(
     names = [name for name, metric in context.metrics.items() if metric.score_items]
 
     def iter_rows() -> Iterator[dict[str, Any]]:
-        for kind, config, seed, epoch, predictions, stored_rows in systems:
-            system = {"kind": kind, "config": config, "seed": seed, "epoch": epoch}
+        for kind, system_name, seed, epoch, predictions, stored_rows in systems:
+            system = {"kind": kind, "config": system_name, "seed": seed, "epoch": epoch}
             for group in (group for group in predictions if group.split != "showcase"):
                 items = predictions[group]
                 columns: dict[str, list[Any]] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hinting.data.io.parquet import from_row, read_rows, write_rows
-from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
+from hinting.evaluation.predictions import PREDICTION_COLUMNS
 from hinting.generation.config import DecodingConfig, PredictConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.device import (

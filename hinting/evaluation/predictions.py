@@ -16,6 +16,17 @@ UNHINTED = "unhinted"
 GOLD_HINT, MISMATCHED_HINT = "own", "foreign"
 QUERY_COLUMNS = {"split": "string", "condition": "string", "constrained": "bool"}
 """The Parquet types of the fields of `QueryGroup`."""
+PREDICTION_COLUMNS = {
+    "input": "string",
+    "output": "string",
+    "raw_output": "string",
+    "is_cut": "bool",
+    "hit_limit": "bool",
+    **QUERY_COLUMNS,
+}
+"""The Parquet types of a predictions file's columns, besides those of an example. `raw_output`,
+`is_cut` and `hit_limit` are null for constrained queries and for outputs that were read from a
+file. The first two are also null for a trained model."""
 SystemKind = Literal["run", "outside", "baseline"]
 
 
@@ -51,7 +62,8 @@ class SystemPredictions(NamedTuple):
     """One epoch of a run, or an outside system or baseline, whose `seed` and `epoch` are None."""
 
     kind: SystemKind
-    config: str
+    name: str
+    """A variant, an outside system or a baseline. It is stored in the column `config`."""
     seed: int | None
     epoch: int | None
     predictions: Predictions
@@ -59,9 +71,9 @@ class SystemPredictions(NamedTuple):
     """The stored row of each prediction, for its optional columns."""
 
 
-def read_predictions(path: Path, key_column: str = "epoch") -> dict[Any, Predictions]:
-    """Return the predictions in the file at `path`, by `key_column`, or None if it is absent."""
-    return {key: predictions for key, predictions, _ in _iter_groups(path, key_column)}
+def read_predictions(path: Path) -> dict[int, Predictions]:
+    """Return the predictions in a run's file at `path`, by epoch."""
+    return {epoch: predictions for epoch, predictions, _ in _iter_groups(path, "epoch")}
 
 
 def read_systems(experiment: str, runs: Iterable[Run]) -> Iterator[SystemPredictions]:

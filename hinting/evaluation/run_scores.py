@@ -1,7 +1,7 @@
 """Reading the scores of every run and baseline from a project's outputs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,12 @@ Summary = dict[str, dict[str, dict[str, float | None]]]
 """Means over seeds by experiment, configuration and metric. None marks an undefined score."""
 
 
-def read_score_tables(root: Path, experiments: Iterable[str]) -> pd.DataFrame:
+def read_score_tables(
+    experiments: Iterable[str], locate_file: Callable[[Path], Path] = Path
+) -> pd.DataFrame:
     """Return the rows of `write_scores` for all `experiments`, with an `experiment` column."""
     return pd.concat(
-        pd.read_parquet(root / path).assign(experiment=name)
+        pd.read_parquet(locate_file(path)).assign(experiment=name)
         for name in experiments
         for path in list_score_paths(name)
     )
@@ -66,9 +68,9 @@ def collect_run_scores(root: Path, scores: pd.DataFrame) -> pd.DataFrame:
 def tabulate_means(runs: pd.DataFrame, metrics: Sequence[str]) -> pd.DataFrame:
     """Return a row for each system, named `EXPERIMENT/CONFIG`, with its means of `metrics`."""
     rows = [
-        {"system": f"{experiment}/{config}", **means}
+        {"system": f"{experiment}/{system}", **means}
         for experiment, systems in summarize_runs(runs[runs["metric"].isin(metrics)]).items()
-        for config, means in systems.items()
+        for system, means in systems.items()
     ]
     return pd.DataFrame(rows, columns=["system", *metrics])
 

@@ -34,9 +34,9 @@ def write_scores(
     Two scores are paired if they have the same `items_hash`, `bootstrap_seed` and resample count.
     """
     rows = []
-    for kind, config, seed, epoch, predictions, stored_rows in systems:
+    for kind, system_name, seed, epoch, predictions, stored_rows in systems:
         first_row = next(iter(stored_rows.values()))[0]
-        system = {"kind": kind, "config": config, "seed": seed, "epoch": epoch}
+        system = {"kind": kind, "config": system_name, "seed": seed, "epoch": epoch}
         runtime = {column: first_row.get(column) for column in _RUNTIME_TYPES}
         rows += [system | row | runtime for row in _iter_score_rows(predictions, compute_scores)]
     table = pd.DataFrame(rows).assign(bootstrap_seed=bootstrap.seed)

@@ -15,10 +15,7 @@ from hinting.alignment.config import DEFAULT_METHOD
 from hinting.core.errors import HintingError, add_error_context
 from hinting.core.params import PARAMS_PATH
 from hinting.evaluation.predictions import UNHINTED
-from hinting.evaluation.run_scores import (
-    get_item_scores_path,
-    list_score_paths,
-)
+from hinting.evaluation.run_scores import get_item_scores_path, read_score_tables
 from hinting.evaluation.statistics.comparison import Side
 from hinting.evaluation.statistics.contrasts import list_families
 from hinting.evaluation.statistics.pairing import SystemId, index_runs
@@ -34,7 +31,7 @@ class StoredSystem:
     name: str
     storage: StoredScores
     experiment: str
-    config: str
+    system: str
     """A configuration, an outside system or a baseline."""
     revision: str | None
 
@@ -43,7 +40,7 @@ class StoredSystem:
         require_project(root)
         if not (match := _SIDE_PATTERN.fullmatch(name)):
             raise HintingError(f"a side must be [REVISION:]EXPERIMENT/CONFIG, got {name!r}")
-        revision, experiment, config = match.groups()
+        revision, experiment, system = match.groups()
         with add_error_context(name):
             if revision:
                 storage = StoredScores.from_revision(root, revision)
@@ -54,35 +51,34 @@ class StoredSystem:
             if experiment not in experiments:
                 choices = ", ".join(experiments)
                 raise HintingError(f"unknown experiment {experiment!r}; choose from {choices}")
-        return cls(name, storage, experiment, config, revision)
+        return cls(name, storage, experiment, system, revision)
 
     @cached_property
     def experiment_runs(self) -> pd.DataFrame:
         """The scores of every system of the experiment, without those of single relations."""
         with add_error_context(self.name):
-            paths = list(map(self.storage.locate_file, list_score_paths(self.experiment)))
-            if "items_hash" not in pq.read_schema(paths[0]).names:
+            scores = read_score_tables([self.experiment], self.storage.locate_file)
+            if "items_hash" not in scores:
                 raise HintingError(
                     "its scores are from an earlier version, which did not record their items; "
                     "use `hinting diff`"
                 )
-        scores = pd.concat(map(pd.read_parquet, paths)).assign(experiment=self.experiment)
         return average_over_epochs(scores[scores["dimension"].isna()])
 
     def read_side(self) -> Side:
-        configs = self.experiment_runs["config"]
-        if self.config not in set(configs):
-            choices = ", ".join(configs.unique())
+        systems = self.experiment_runs["config"]
+        if self.system not in set(systems):
+            choices = ", ".join(systems.unique())
             raise HintingError(
-                f"{self.name}: unknown configuration {self.config!r}; choose from {choices}"
+                f"{self.name}: unknown configuration {self.system!r}; choose from {choices}"
             )
-        return Side(self.name, self.experiment_runs[configs == self.config])
+        return Side(self.name, self.experiment_runs[systems == self.system])
 
     def read_items(self, split: str) -> pa.Table:
         """Return the system's unhinted rows of `items.parquet` in `split`."""
         with add_error_context(self.name):
             path = self.storage.locate_file(get_item_scores_path(self.experiment))
-        values = {"config": self.config, "split": split, "condition": UNHINTED}
+        values = {"config": self.system, "split": split, "condition": UNHINTED}
         filters = [(column, "==", value) for column, value in values.items()]
         return pq.read_table(path, filters=filters)
 
@@ -100,7 +96,7 @@ def run_report_tests(root: Path, a: StoredSystem, b: StoredSystem) -> dict[str, 
             else (root / PARAMS_PATH).read_bytes()
         )
     default_method = params.get("align", {}).get("method", DEFAULT_METHOD)
-    pair = SystemId(b.experiment, b.config), SystemId(a.experiment, a.config)
+    pair = SystemId(b.experiment, b.system), SystemId(a.experiment, a.system)
     for family in list_families(scores, params.get("experiments", {}), default_method):
         for pairs in (family.pairs, [(y, x) for x, y in family.pairs]):
             if pair in pairs:

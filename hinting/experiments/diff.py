@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from dvc.repo import Repo
+from dvc.utils.flatten import flatten
 from pydantic import NonNegativeFloat
 
 from hinting.core.params import PARAMS_PATH, ParamsFile
@@ -15,7 +16,7 @@ from hinting.experiments.revisions import resolve_commit
 from hinting.project.external_inputs import copy_untracked_inputs
 from hinting.project.subprocess_utils import require_project, run_dvc, run_git
 from hinting.reporting.regressions import RevisionSnapshot
-from hinting.reporting.revision_diff import RevisionDiff, flatten_mapping
+from hinting.reporting.revision_diff import RevisionDiff
 
 
 def compare_revisions(root: Path, base: str, head: str) -> RevisionDiff:
@@ -66,7 +67,8 @@ def _reproduce_commit(
     with Repo(str(checkout)) as repo:
         metric_paths = sorted(Path(output.fs_path) for output in repo.index.metrics)
     for path in metric_paths:
-        prefix = "" if path.stem == "summary" else f"{path.stem}."
-        metrics |= flatten_mapping(json.loads(path.read_bytes()), prefix)
-    runs = collect_run_scores(checkout, read_score_tables(checkout, params.get("experiments")))
-    return RevisionSnapshot(commit, flatten_mapping(params.values), metrics, runs)
+        values = json.loads(path.read_bytes())
+        metrics |= flatten(values if path.stem == "summary" else {path.stem: values})
+    scores = read_score_tables(params.get("experiments"), checkout.joinpath)
+    runs = collect_run_scores(checkout, scores)
+    return RevisionSnapshot(commit, flatten(params.values), metrics, runs)

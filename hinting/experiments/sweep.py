@@ -11,7 +11,7 @@ import pandas as pd
 from hinting.core.errors import HintingError
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
-from hinting.evaluation.run_scores import list_score_paths
+from hinting.evaluation.run_scores import read_score_tables
 from hinting.evaluation.statistics.significance import average_over_epochs, estimate_story_intervals
 from hinting.experiments.revisions import StoredScores
 from hinting.project.subprocess_utils import require_project, run_dvc
@@ -51,19 +51,11 @@ def run_sweep(
         if unknown_metrics := sorted(set(metrics) - set(runs["metric"])):
             choices = ", ".join(runs["metric"].unique())
             raise HintingError(f"unknown metric {unknown_metrics[0]!r}; choose from {choices}")
-        tables.append(
-            _add_story_intervals(runs.assign(setting=value), StoredScores.from_revision(root, name))
-        )
+        storage = StoredScores.from_revision(root, name)
+        scores = read_score_tables(runs["experiment"].unique(), storage.locate_file)
+        intervals = estimate_story_intervals(average_over_epochs(scores))
+        tables.append(runs.assign(setting=value).merge(intervals, how="left"))
         pd.concat(tables).to_csv(csv_path, index=False, lineterminator="\n")
     plot_path = csv_path.with_suffix(".png")
     plot_sweep(pd.concat(tables, ignore_index=True), key, metrics, plot_path)
     return plot_path
-
-
-def _add_story_intervals(runs: pd.DataFrame, storage: StoredScores) -> pd.DataFrame:
-    scores = pd.concat(
-        pd.read_parquet(storage.locate_file(path)).assign(experiment=experiment)
-        for experiment in runs["experiment"].unique()
-        for path in list_score_paths(experiment)
-    )
-    return runs.merge(estimate_story_intervals(average_over_epochs(scores)), how="left")

@@ -53,7 +53,7 @@ class _GenerationRequest(NamedTuple):
     example_index: int
     example: Example
     source: TokenIds
-    variant: int
+    repeat: int
     """Selects the random numbers of a sample, and an entry of `_KEYWORD_RATES`."""
     prune_circular: bool
 
@@ -173,9 +173,9 @@ class TextGenerator:
         model = self.model
         sources = model.prompts.encode_inputs(examples)
         requests = [
-            _GenerationRequest(index, examples[index], sources[index], variant, prune)
+            _GenerationRequest(index, examples[index], sources[index], repeat, prune)
             for index in sorted(range(len(sources)), key=lambda index: -len(sources[index]))
-            for variant in range(config.top if config.sample else _count_variants(examples[index]))
+            for repeat in range(config.top if config.sample else _count_rates(examples[index]))
         ]
         row_count = config.batch_size or select_batch_size(model)
         batch_size, total = max(row_count // num_beams, 1), len(requests)
@@ -210,7 +210,7 @@ class TextGenerator:
             parsers = [template.parse_tokens for template in templates]
         model.check_position_limit(max(map(len, sources)), processor.max_tokens)
         if config.sample:
-            rngs = [Random(f"{config.seed} {r.variant} {r.source}") for r in requests]
+            rngs = [Random(f"{config.seed} {r.repeat} {r.source}") for r in requests]
             processor = SamplingProcessor(processor, rngs, config.temperature)
         decoder = create_incremental_decoder(model, examples, sources, num_beams)
         results = run_beam_search(decoder, processor, num_beams, model.stop_token_ids)
@@ -225,7 +225,7 @@ class TextGenerator:
         ]
 
     def _build_template(self, request: _GenerationRequest) -> OutputTemplate:
-        example, rate = request.example, _KEYWORD_RATES[request.variant % len(_KEYWORD_RATES)]
+        example, rate = request.example, _KEYWORD_RATES[request.repeat % len(_KEYWORD_RATES)]
         checker = CircularityChecker(self.model.task, example) if request.prune_circular else None
         return OutputTemplate(self.model, self._token_masks, example, rate, checker)
 
@@ -239,7 +239,7 @@ class TextGenerator:
         return TokenMasks(self.model)
 
 
-def _count_variants(example: Example) -> int:
+def _count_rates(example: Example) -> int:
     has_keywords = any(hint.keywords for hint in example.partial_hints)
     return len(_KEYWORD_RATES) if has_keywords else 1
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 from hinting.core.errors import HintingError
 from hinting.core.fileio import write_json
 from hinting.modeling.config import ModelConfig
-from hinting.modeling.model_reference import parse_model_reference
+from hinting.modeling.model_reference import download_model_file
 
 METADATA_FILE_NAME = "hinting.json"
 FORMAT_VERSION = 1
@@ -42,8 +42,9 @@ class ModelMetadata:
     @classmethod
     def read(cls, model: str | Path) -> Self:
         """Read the metadata of `model`: a directory, a hub id or `ID@REVISION`."""
-        is_local = Path(model).exists()
-        path = Path(model, METADATA_FILE_NAME) if is_local else _download_metadata(str(model))
+        path = Path(model, METADATA_FILE_NAME)
+        if not Path(model).exists():
+            path = download_model_file(str(model), METADATA_FILE_NAME)
         try:
             values = json.loads(path.read_bytes())
             if values["format"] != FORMAT_VERSION:
@@ -57,16 +58,3 @@ class ModelMetadata:
     def write(self, directory: Path) -> None:
         values = {"task": self.task_name, "model": asdict(self.config), "training": self.training}
         write_json(directory / METADATA_FILE_NAME, {"format": FORMAT_VERSION, **values})
-
-
-def _download_metadata(model: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    source, revision = parse_model_reference(model)
-    try:
-        return Path(hf_hub_download(source, METADATA_FILE_NAME, revision=revision))
-    except Exception as error:  # The hub's errors share no narrower class.
-        raise HintingError(
-            f"{model} is neither a directory nor a hub model with a {METADATA_FILE_NAME} "
-            f"({type(error).__name__})"
-        ) from error

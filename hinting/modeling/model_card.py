@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from huggingface_hub.repocard_data import EvalResult, eval_results_to_model_index
 
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.fileio import write_text
@@ -97,7 +98,12 @@ def render_model_card(
     front_matter = _build_front_matter(task.name, bases, licenses)
     if results:
         name = f"{_get_short_name(bases[-1])}-{task.name}-{training['config']}"
-        front_matter["model-index"] = [_build_model_index(name, results)]
+        entries = [
+            EvalResult("text-generation", dataset, dataset, metric, value, dataset_split="test")
+            for dataset, _, scores in results
+            for metric, value in scores.items()
+        ]
+        front_matter["model-index"] = eval_results_to_model_index(name, entries)
     example = Example("", _STORY, 1, training["relations"][0])
     training["relations"] = ", ".join(training["relations"])
     if position := training["hint_position"]:
@@ -151,20 +157,6 @@ def _select_hub_license(licenses: Sequence[str]) -> str:
         return UNKNOWN_LICENSE
     identifier = identifiers.pop()
     return identifier if not identifiers and _HUB_LICENSE.fullmatch(identifier) else "other"
-
-
-def _build_model_index(name: str, results: Sequence[EvaluationResult]) -> dict[str, Any]:
-    return {
-        "name": name,
-        "results": [
-            {
-                "task": {"type": "text-generation"},
-                "dataset": {"name": result.dataset, "type": result.dataset, "split": "test"},
-                "metrics": [{"type": key, "value": value} for key, value in result.scores.items()],
-            }
-            for result in results
-        ],
-    }
 
 
 def _render_lineage(lineage: Sequence[Mapping[str, Any]]) -> str:

@@ -28,14 +28,19 @@ def resolve_revision(name: str) -> str:
     source, revision = parse_model_reference(name)
     if Path(name).is_dir() or re.fullmatch("[0-9a-f]{40}", revision):
         return name
+    return f"{source}@{download_model_file(name, 'config.json').parent.name}"
+
+
+def download_model_file(name: str, file_name: str) -> Path:
+    """Return the path of a hub model's file in the local cache, in its commit's directory."""
     from huggingface_hub import hf_hub_download
 
+    source, revision = parse_model_reference(name)
     try:
-        config_path = hf_hub_download(source, "config.json", revision=revision)
+        return Path(hf_hub_download(source, file_name, revision=revision))
     except Exception as error:  # The hub's errors share no narrower class.
         cause = str(error).strip().partition("\n")[0]
         raise HintingError(
-            f"cannot load the model {name}: it is neither a directory nor an accessible hub model "
-            f"({type(error).__name__}: {cause})"
+            f"cannot load the model {name}: it is neither a directory nor a hub model with an "
+            f"accessible {file_name} ({type(error).__name__}: {cause})"
         ) from error
-    return f"{source}@{Path(config_path).parent.name}"

@@ -1,13 +1,10 @@
 """A copy of a model with its scores. They are computed from `models/`, so they cannot be in it."""
 
 import shutil
-from collections import Counter
 from pathlib import Path
 
 from hinting.core.fileio import atomic_write
 from hinting.core.paths import Run
-from hinting.data.io.parquet import read_rows
-from hinting.evaluation.predictions import QueryGroup
 from hinting.evaluation.run_scores import read_score_tables
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.model_card import EvaluationResult, write_model_card
@@ -29,7 +26,7 @@ def export_model(run: Run, output_directory: Path) -> None:
 
 def _read_test_results(run: Run) -> list[EvaluationResult]:
     metadata = ModelMetadata.read(run.model_directory)
-    epoch, scores = metadata.training["epoch"], read_score_tables(Path(), [run.experiment])
+    epoch, scores = metadata.training["epoch"], read_score_tables([run.experiment])
     scores = scores[
         scores["config"].eq(run.variant)
         & scores["seed"].eq(run.seed)
@@ -38,16 +35,13 @@ def _read_test_results(run: Run) -> list[EvaluationResult]:
         & ~scores["constrained"]
         & scores["value"].notna()
     ]
-    item_counts = Counter(
-        QueryGroup.from_row(row) for row in read_rows(run.predictions_path) if row["epoch"] == epoch
-    )
     results = []
     for split, rows in scores[scores["split"].str.startswith("test")].groupby("split"):
         values = dict(zip(rows["name"], rows["value"], strict=True))
         results.append(
             EvaluationResult(
                 split.partition("_")[2] or metadata.training["dataset"],
-                item_counts[QueryGroup(split)],
+                rows["item_count"][rows["name"] == "meteor"].item(),
                 {name: round(values[name], 2) for name in _CARD_METRICS if name in values},
             )
         )

@@ -39,7 +39,7 @@ def plot_scores(results: ReportData, metrics: Mapping[str, str], path: Path) -> 
         (experiment, metric)
         for metric in metrics
         for experiment in results.experiments
-        if results.get_values(experiment, results.configs[0], metric)
+        if results.get_values(experiment, results.variants[0], metric)
     ]
     markers = {
         name: marker
@@ -47,12 +47,12 @@ def plot_scores(results: ReportData, metrics: Mapping[str, str], path: Path) -> 
         for experiment in results.experiments
         for name in results.list_systems(experiment, kind)
     }
-    systems = [*results.configs, *markers]
+    systems = [*results.variants, *markers]
     figure, subplots = create_subplots(len(subplot_keys), sharey=True)
     for axes, (experiment, metric) in zip(subplots, subplot_keys, strict=True):
         for row, system in enumerate(systems):
             values = results.get_values(experiment, system, metric)
-            if system in results.configs:
+            if system in results.variants:
                 color = _get_color(system)
                 axes.plot(values, [row] * len(values), "o", color=color, alpha=0.6)
                 axes.plot(fmean(values), row, "|", color=color, markersize=18)
@@ -68,7 +68,7 @@ def plot_losses(results: ReportData, path: Path) -> None:
     """Plot each variant's training and validation loss, averaged over seeds, to the PNG `path`."""
     figure, subplots = create_subplots(len(results.experiments), sharey=False)
     for axes, experiment in zip(subplots, results.experiments, strict=True):
-        for variant in results.configs:
+        for variant in results.variants:
             runs = list_runs(experiment, [variant], results.seeds)
             curves = pd.concat(pd.read_csv(run.loss_curve_path) for run in runs)
             means, color = curves.groupby(["split", "step"])["loss"].mean(), _get_color(variant)

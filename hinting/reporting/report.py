@@ -12,6 +12,7 @@ from hinting.reporting.results import ReportData
 from hinting.reporting.sections import (
     appendix,
     control,
+    glucose,
     quality,
     ratings,
     relations,
@@ -23,7 +24,7 @@ from hinting.reporting.tables import CONTROL_HEADINGS
 _SECTIONS = (
     summary.render_summary,
     quality.render_quality,
-    control.render_control,
+    glucose.render_control,
     control.render_conditions,
     quality.render_other_test_sets,
     relations.render_relations,

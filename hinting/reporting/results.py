@@ -31,10 +31,10 @@ class ReportData:
     """The fields are values of `params.yaml`. Metrics are identified by their flat names."""
 
     experiments: dict[str, Any]
-    configs: list[str]
+    variants: list[str]
     seeds: list[int]
     hint: dict[str, Any]
-    align_method: AlignmentMethod = DEFAULT_METHOD
+    align_method: AlignmentMethod
 
     @cached_property
     def _test_tables(self) -> dict[str, list[Any]]:
@@ -85,7 +85,7 @@ class ReportData:
 
     def list_other_test_sets(self, experiment: str) -> list[str]:
         """Return the NAME of each `test_NAME` split of `experiment`."""
-        has_events = self.get_values(experiment, self.configs[0], f"test_{EVENTS_DATASET}_meteor")
+        has_events = self.get_values(experiment, self.variants[0], f"test_{EVENTS_DATASET}_meteor")
         datasets = self.experiments[experiment].get("test_datasets") or ()
         return [*datasets, *([EVENTS_DATASET] if has_events else [])]
 
@@ -134,15 +134,15 @@ class ReportData:
         rows = self._test_rows.items()
         return {pair: row.runtime_difference for (pair, _), row in rows if row.runtime_difference}
 
-    def is_significant(self, experiment: str, config: str, metric: str) -> bool:
+    def is_significant(self, experiment: str, variant: str, metric: str) -> bool:
         """Whether the difference from the unhinted configuration is significant."""
-        system, reference = SystemId(experiment, config), SystemId(experiment, BASELINE_VARIANT)
+        system, reference = SystemId(experiment, variant), SystemId(experiment, BASELINE_VARIANT)
         test = self.get_test(system, reference, metric)
         return test is not None and test.holds
 
-    def read_predictions(self, experiment: str, config: str) -> dict[int, Predictions]:
+    def read_predictions(self, experiment: str, variant: str) -> dict[int, Predictions]:
         """Return the first seed's predictions, by epoch."""
-        return read_predictions(Run(experiment, config, self.seeds[0]).predictions_path)
+        return read_predictions(Run(experiment, variant, self.seeds[0]).predictions_path)
 
     def read_json(self, experiment: str, name: str) -> dict[str, Any]:
         """Return the `signatures`, `data_counts` or `origin` that `evaluate` wrote."""

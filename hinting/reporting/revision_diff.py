@@ -12,16 +12,6 @@ _MAX_ROWS = 150
 """The row limit per table or list, so that the output fits in a GitHub comment."""
 
 
-def flatten_mapping(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Flatten nested dicts into one dict with dotted keys, each of which starts with `prefix`."""
-    flattened: dict[str, Any] = {}
-    for key, value in values.items():
-        name = f"{prefix}{key}"
-        is_nested = isinstance(value, dict)
-        flattened |= flatten_mapping(value, f"{name}.") if is_nested else {name: value}
-    return flattened
-
-
 @dataclass(frozen=True)
 class RevisionDiff:
     """A comparison of two reproduced revisions."""

@@ -67,15 +67,14 @@ def build_score_table(
     for names in data.group_experiments_by_data(experiments):
         for is_constrained in (False, True) if constrained else (False,):
             for experiment in names:
-                systems = [*data.configs, *data.list_systems(experiment, "outside")]
+                systems = [*data.variants, *data.list_systems(experiment, "outside")]
                 groups.append(list(iter_rows(experiment, experiment, systems, is_constrained)))
         baselines = data.list_systems(names[0], "baseline")
         groups.append(list(iter_rows(Emphasis("baseline"), names[0], baselines)))
-    for model, configs in (published or {}).items():
+    for model, variants in (published or {}).items():
         label = Emphasis(f"the paper's {model}")
-        groups.append(
-            [[label, config, *(f"{v:.1f}" for v in values)] for config, values in configs.items()]
-        )
+        rows = [[label, variant, *(f"{v:.1f}" for v in row)] for variant, row in variants.items()]
+        groups.append(rows)
     header = ["experiment", "system", *columns.values()]
     notes = [describe_seed_spread(len(data.seeds)) if show_spread else ""]
     if any(cell.endswith(SIGNIFICANCE_MARK) for rows in groups for row in rows for cell in row):

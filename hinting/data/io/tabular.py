@@ -109,7 +109,7 @@ class TextFile:
             yield Row(row.location, {**row.cells, **partitions}) if partitions else row
 
 
-def iter_text_files(path: Path, *_suffixes: str) -> Iterator[TextFile]:
+def iter_text_files(path: Path) -> Iterator[TextFile]:
     """Yield the file at `path`, or every table in a directory tree or zip archive."""
     if not path.exists():
         raise HintingError(f"{path} does not exist")

@@ -35,21 +35,16 @@ class OutputRow(NamedTuple):
     """Whether `id` may be of no item. A GLUCOSE submission has a cell for every dimension."""
 
 
-def read_outputs(path: Path, items: Sequence[Example]) -> list[str]:
-    """Return the unhinted output for each of `items`, in order. An empty output is valid.
+def read_outputs(
+    path: Path, items: Sequence[Example], allow_missing: bool = False
+) -> dict[str, str]:
+    """Return the unhinted outputs by item id. An empty output is valid.
 
     Raises:
-        HintingError: If an id is missing, repeated or unknown.
+        HintingError: If an id is repeated or unknown, or missing without `allow_missing`.
     """
     rows = read_output_groups(path).get(UNHINTED_TEST, [])
-    outputs = match_outputs(str(path), rows, items, items)
-    return [outputs[item.id] for item in items]
-
-
-def read_partial_outputs(path: Path, items: Sequence[Example]) -> dict[str, str]:
-    """Return the unhinted outputs by item id, for those of `items` that the file has."""
-    rows = read_output_groups(path).get(UNHINTED_TEST, [])
-    return match_outputs(str(path), rows, items, items, allow_missing=True)
+    return match_outputs(str(path), rows, items, items, allow_missing)
 
 
 def read_output_groups(path: Path) -> dict[GroupKey, list[OutputRow]]:

@@ -9,8 +9,7 @@ from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
 from hinting.data.io.parquet import from_row, read_examples, read_rows, write_rows
 from hinting.data.readers.system_outputs import UNHINTED_TEST, match_outputs, read_output_groups
-from hinting.evaluation.prediction_columns import PREDICTION_COLUMNS
-from hinting.evaluation.predictions import QueryGroup
+from hinting.evaluation.predictions import PREDICTION_COLUMNS, QueryGroup
 from hinting.evaluation.systems.answer_extraction import extract_answer
 from hinting.evaluation.systems.system_config import SystemConfig
 from hinting.generation.config import PredictConfig

@@ -72,7 +72,20 @@ class InstructionPromptBuilder(PromptBuilder):
 
     def build_prompt(self, example: Example) -> str:
         """Return the exact input. Neither the story nor the shots are ever truncated."""
-        return self._format_window(example, MAX_STORY_SENTENCES)
+        hinted_parts = [name for name, _ in example.hint.parts] if example.hint else []
+        turns = []
+        for shot in self._get_shots(example.relation):
+            if hinted_parts:
+                shot = shot.with_hint(
+                    Hint.from_assertion(self._task.parse_reference(shot), hinted_parts)
+                )
+            question = fill_template(self._task, self._template, shot)
+            turns.append((question, self._task.format_target(shot)))
+        question = fill_template(self._task, self._template, example)
+        replace_oov_words = self.get_oov_mapper(example).replace_oov_words
+        if self._tokenizer.chat_template:
+            return self._format_chat(list(map(replace_oov_words, chain(*turns, [question]))))
+        return replace_oov_words("\n\n".join([*map(" ".join, turns), question]))
 
     def encode_inputs(self, examples: Sequence[Example]) -> list[TokenIds]:
         """Return each prompt's token ids, or raise if the longest exceeds `max_input_tokens`."""
@@ -91,22 +104,6 @@ class InstructionPromptBuilder(PromptBuilder):
     def _select_shots(self, relation: str) -> list[Example]:
         return sorted(self._train, key=lambda shot: shot.relation != relation)[: self._shot_count]
 
-    def _format_window(self, example: Example, window_size: int) -> str:
-        hinted_parts = [name for name, _ in example.hint.parts] if example.hint else []
-        turns = []
-        for shot in self._get_shots(example.relation):
-            if hinted_parts:
-                shot = shot.with_hint(
-                    Hint.from_assertion(self._task.parse_reference(shot), hinted_parts)
-                )
-            question = fill_template(self._task, self._template, shot, MAX_STORY_SENTENCES)
-            turns.append((question, self._task.format_target(shot)))
-        question = fill_template(self._task, self._template, example, window_size)
-        replace_oov_words = self.get_oov_mapper(example).replace_oov_words
-        if self._tokenizer.chat_template:
-            return self._format_chat(list(map(replace_oov_words, chain(*turns, [question]))))
-        return replace_oov_words("\n\n".join([*map(" ".join, turns), question]))
-
     def _format_chat(self, texts: Sequence[str]) -> str:
         messages = [
             {"role": "assistant" if index % 2 else "user", "content": text}
@@ -122,13 +119,13 @@ class InstructionPromptBuilder(PromptBuilder):
         return str(chat)
 
 
-def fill_template(task: Task, template: str, example: Example, window_size: int) -> str:
-    """Return `template` for `example`, with at most `window_size` sentences of its story."""
+def fill_template(task: Task, template: str, example: Example) -> str:
+    """Return `template` for `example`, with at most `MAX_STORY_SENTENCES` sentences."""
     relation = task.relations.get(example.relation)
     hint_parts = example.hint.parts if example.hint else ()
     needs_part_names = len(task.generated_parts) > 1
     values = {
-        "story": " ".join(example.crop_to_window(window_size).story.sentences),
+        "story": " ".join(example.crop_to_window(MAX_STORY_SENTENCES).story.sentences),
         "sentence": example.sentence,
         "relation": relation.description if relation else example.relation,
         "hint": "; ".join(

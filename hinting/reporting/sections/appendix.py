@@ -17,9 +17,9 @@ _SHOWCASE_SOURCES = {
 
 
 def render_samples(data: ReportData) -> Iterator[Block]:
-    hinted = [config for config in data.configs if config != BASELINE_VARIANT]
-    configs = [config for config in data.configs if config in (BASELINE_VARIANT, *hinted[:1])]
-    samples = {name: list(_iter_sample_lines(data, name, configs)) for name in data.experiments}
+    hinted = [variant for variant in data.variants if variant != BASELINE_VARIANT]
+    variants = [variant for variant in data.variants if variant in (BASELINE_VARIANT, *hinted[:1])]
+    samples = {name: list(_iter_sample_lines(data, name, variants)) for name in data.experiments}
     if any(samples.values()):
         yield "## Outputs with and without a hint"
     for experiment, lines in samples.items():
@@ -44,24 +44,24 @@ def render_setup(data: ReportData) -> Iterator[Block]:
         yield Table(f"data_{experiment}", f"{title}: counts.", [title, ""], [rows], label_count=1)
 
 
-def _iter_sample_lines(data: ReportData, experiment: str, configs: list[str]) -> Iterator[str]:
+def _iter_sample_lines(data: ReportData, experiment: str, variants: list[str]) -> Iterator[str]:
     task = data.get_task(experiment)
-    last_epochs = {name: data.read_predictions(experiment, name).popitem()[1] for name in configs}
-    samples = last_epochs[configs[0]].get(QueryGroup("showcase", GOLD_HINT), ())
+    last_epochs = {name: data.read_predictions(experiment, name).popitem()[1] for name in variants}
+    samples = last_epochs[variants[0]].get(QueryGroup("showcase", GOLD_HINT), ())
     for index, (example, _) in enumerate(samples):
         assert example.hint is not None
         yield task.format_input(example.with_hint(None))
         yield f"hint: {task.format_hint(example.hint)}"
-        for config, predictions in last_epochs.items():
+        for variant, predictions in last_epochs.items():
             for condition, label in ((UNHINTED, "without"), (GOLD_HINT, "with")):
                 output = predictions[QueryGroup("showcase", condition)][index].output
-                yield f"  {f'`{config}` {label} it:':<20} {output}"
+                yield f"  {f'`{variant}` {label} it:':<20} {output}"
         yield ""
 
 
 def _describe_experiment(data: ReportData, experiment: str) -> dict[str, str]:
     config = data.experiments[experiment]
-    epochs = data.read_predictions(experiment, data.configs[0])
+    epochs = data.read_predictions(experiment, data.variants[0])
     sizes = {key: str(len(group)) for key, group in epochs[max(epochs)].items()}
     signatures = data.read_json(experiment, "signatures")
     return {

@@ -7,13 +7,7 @@ from hinting.evaluation.metrics.keys import MetricKey
 from hinting.evaluation.predictions import GOLD_HINT, MISMATCHED_HINT
 from hinting.reporting.blocks import Block
 from hinting.reporting.results import ReportData
-from hinting.reporting.sections import glucose
 from hinting.reporting.tables import Columns, build_score_table
-
-
-def render_control(data: ReportData) -> Iterator[Block]:
-    if experiments := data.group_experiments_by_task().get("glucose"):
-        yield from glucose.render_control(data, experiments)
 
 
 def render_conditions(data: ReportData) -> Iterator[Block]:

@@ -39,7 +39,9 @@ def render_quality(data: ReportData, experiments: list[str]) -> Iterator[Block]:
         yield build_score_table(data, name, caption, experiments, columns, show_spread=False)
 
 
-def render_control(data: ReportData, experiments: list[str]) -> Iterator[Block]:
+def render_control(data: ReportData) -> Iterator[Block]:
+    if not (experiments := data.group_experiments_by_task().get("glucose")):
+        return
     yield "## Table 4: control"
     yield (
         "BLEU between the hinted parts and the same parts of a freely decoded output. An "

@@ -36,20 +36,20 @@ def render_ratings(data: ReportData) -> Iterator[Block]:
             MISSING_VALUE if summary.alpha is None else f"{summary.alpha:.2f}",
             *(str(summary.items), str(summary.ratings)),
         ]
-        for config in dict.fromkeys([*VARIANTS, *(run.variant for run in summaries)])
+        for variant in dict.fromkeys([*VARIANTS, *(run.variant for run in summaries)])
         for run, summary in summaries.items()
-        if run.variant == config
+        if run.variant == variant
     ]
     paper_rows = [
         [
             Emphasis(f"the paper's {model}"),
-            config,
+            variant,
             f"{rating:.2f}",
             f"{percent:.1f}%",
             *[MISSING_VALUE] * 3,
         ]
-        for model, configs in TABLE_5.items()
-        for config, (rating, percent) in configs.items()
+        for model, variants in TABLE_5.items()
+        for variant, (rating, percent) in variants.items()
     ]
     groups = [rows, paper_rows] if is_comparable else [rows]
     yield Table("ratings", "Human ratings of unhinted outputs.", _HEADER, groups, label_count=2)

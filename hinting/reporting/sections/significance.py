@@ -30,7 +30,7 @@ def render_significance(data: ReportData) -> Iterator[Block]:
     yield "### Against the best baseline"
     names = ", ".join(f"`{best.name}` for {name}" for name, best in baselines.items())
     yield f"By METEOR, that is {names}. `comparisons.csv` has every baseline and outside system."
-    pairs = [(SystemId(n, c), best) for n, best in baselines.items() for c in data.configs]
+    pairs = [(SystemId(n, v), best) for n, best in baselines.items() for v in data.variants]
     yield _build_table(data, "baseline_tests", "the best baseline", pairs)
     if pairs := data.list_alignment_pairs():
         yield "### Against the other alignment method"

@@ -80,7 +80,7 @@ def render_effects(data: ReportData, headings: Mapping[str, str]) -> Iterator[Bl
 
 def summarize_baselines(data: ReportData, experiment: str) -> str:
     best = data.find_best_baseline(experiment)
-    pairs = [(SystemId(experiment, config), best) for config in data.configs]
+    pairs = [(SystemId(experiment, variant), best) for variant in data.variants]
     meteor = fmean(data.get_values(*best, "meteor"))
     return _describe_gains(
         data, pairs, f"the best baseline's, which is {meteor:.1f} (`{best.name}`)"

@@ -138,5 +138,7 @@ def test_other_test_set_leaves_disjoint_training_data_byte_identical(tmp_path, g
     assert list(pd.read_parquet(output / "train.parquet")["id"]) == [items[0].id]
     with pytest.raises(HintingError, match=r"train set of a is empty.*`test_datasets`"):
         assemble_splits("all")
+    with pytest.raises(HintingError, match=r"train set of all is empty: it needs more stories$"):
+        write_experiment_splits(TASKS["glucose"], tmp_path / "all", {}, output)
     with pytest.raises(HintingError, match="is not one of the task paracomet's"):
         assemble_splits("disjoint", "paracomet")

@@ -11,7 +11,6 @@ from hinting.data.readers.system_outputs import (
     match_outputs,
     read_output_groups,
     read_outputs,
-    read_partial_outputs,
 )
 
 STORY = Story("", ("One.",))
@@ -36,9 +35,9 @@ def write_file(table, path):
 
 def test_read_outputs_matches_source_ids(tmp_path):
     path = write_table(tmp_path, id=[3, 1, 2], text=["c", "a", "b"])
-    assert read_outputs(path, ITEMS) == ["a", "c"]
+    assert read_outputs(path, ITEMS) == {"first": "a", "second": "c"}
     path = write_table(tmp_path, id=[2], output=["b"])
-    assert read_partial_outputs(path, ITEMS) == {"first": "b"}
+    assert read_outputs(path, ITEMS, allow_missing=True) == {"first": "b"}
     with pytest.raises(HintingError, match=r"missing ids: 3\."):
         read_outputs(path, ITEMS)
     with pytest.raises(HintingError, match="ambiguous ids: shared"):
@@ -48,7 +47,10 @@ def test_read_outputs_matches_source_ids(tmp_path):
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_read_outputs_matches_an_integer_id_written_as_a_float(tmp_path, suffix):
     table = pd.DataFrame({"id": [3.0, 1.0], "output": ["c", "a"]})
-    assert read_outputs(write_file(table, tmp_path / f"outputs.{suffix}"), ITEMS) == ["a", "c"]
+    assert read_outputs(write_file(table, tmp_path / f"outputs.{suffix}"), ITEMS) == {
+        "first": "a",
+        "second": "c",
+    }
 
 
 def test_read_outputs_takes_the_unhinted_test_rows_of_the_last_epoch(tmp_path):
@@ -60,7 +62,7 @@ def test_read_outputs_takes_the_unhinted_test_rows_of_the_last_epoch(tmp_path):
         split=["test", "validation", "test", "test"],
         condition=["unhinted", "unhinted", "own", "unhinted"],
     )
-    assert read_outputs(path, ITEMS[:1]) == ["d"]
+    assert read_outputs(path, ITEMS[:1]) == {"first": "d"}
 
 
 def test_read_outputs_rejects_several_systems(tmp_path):
@@ -78,9 +80,9 @@ def test_read_outputs_reads_a_glucose_submission(real_data, tmp_path):
         lambda cell: cell.split("****")[0].replace("escaped", "a guess")
     )
     key.to_csv(tmp_path / "submission.csv", index=False)
-    assert read_outputs(tmp_path / "submission.csv", items) == [
-        item.references[0] for item in items
-    ]
+    assert read_outputs(tmp_path / "submission.csv", items) == {
+        item.id: item.references[0] for item in items
+    }
     with pytest.raises(HintingError, match="row 2: dimension 6 still has the template's"):
         read_outputs(real_data / "glucose/test_set_no_answers.csv", items)
     with pytest.raises(HintingError, match="several rules"):
@@ -93,12 +95,14 @@ def test_read_outputs_rejects_text_beside_another_column(tmp_path, suffix):
     with pytest.raises(HintingError, match=r"`output` is missing.*id, text, prediction"):
         read_outputs(write_file(table, tmp_path / f"outputs.{suffix}"), ITEMS[:1])
     table["output"] = "b"
-    assert read_outputs(write_file(table, tmp_path / f"outputs.{suffix}"), ITEMS[:1]) == ["b"]
+    assert read_outputs(write_file(table, tmp_path / f"outputs.{suffix}"), ITEMS[:1]) == {
+        "first": "b"
+    }
 
 
 def test_read_outputs_reads_the_text_that_infer_writes(tmp_path):
     path = write_table(tmp_path, id=["first"], text="a", score=-1, sentence_text="One.")
-    assert read_outputs(path, ITEMS[:1]) == ["a"]
+    assert read_outputs(path, ITEMS[:1]) == {"first": "a"}
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])

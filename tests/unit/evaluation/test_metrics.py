@@ -147,9 +147,7 @@ def test_score_command_output_is_independent_of_row_order(paracomet_examples, tm
 
 def test_read_outputs_reports_missing_repeated_and_unknown_ids(paracomet_examples, tmp_path):
     rows = [(item.id, "") for item in paracomet_examples]
-    assert read_outputs(write_outputs(tmp_path / "p.jsonl", rows), paracomet_examples) == [
-        ""
-    ] * len(paracomet_examples)
+    assert read_outputs(write_outputs(tmp_path / "p.jsonl", rows), paracomet_examples) == dict(rows)
     message = f"missing ids: {rows[0][0]}; repeated ids: {rows[1][0]}; unknown ids: unknown-id"
     with pytest.raises(HintingError, match=message):
         read_outputs(

@@ -111,7 +111,7 @@ def chat_model(tiny_models, tmp_path_factory):
     hf_model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
     hf_model.generation_config.eos_token_id = [1, tokenizer.convert_tokens_to_ids("<end>")]
     texts = [
-        f"[user]{fill_template(TASK, PROMPT.strip(), example, 5)}[assistant]{reply}<end>more text"
+        f"[user]{fill_template(TASK, PROMPT.strip(), example)}[assistant]{reply}<end>more text"
         for example, reply in zip([*TEST[:2], HINTED], CHAT_REPLIES, strict=True)
     ]
     sequences = [tokenizer(text, return_tensors="pt").input_ids for text in texts]

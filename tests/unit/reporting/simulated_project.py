@@ -35,7 +35,7 @@ class SimulatedProject:
     def __init__(self, root, wordnet, configs=CONFIGS, seeds=(0, 1, 2)):
         self.root, self.wordnet = root, wordnet
         self.params = {"experiments": {}, "configs": configs, "seeds": list(seeds)}
-        self.params["hint"] = {"p": 0.5}
+        self.params |= {"hint": {"p": 0.5}, "align": {"method": "heuristic"}}
         write_text(root / "dvc.yaml", "stages: {}\n")
 
     def add_experiment(self, name, task, items, other_items=(), max_control=12, **overrides):

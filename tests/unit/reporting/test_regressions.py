@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from dvc.utils.flatten import flatten
 from scipy import stats
 
 from hinting.evaluation.run_scores import summarize_runs
 from hinting.reporting.regressions import ALPHA, RevisionSnapshot
-from hinting.reporting.revision_diff import RevisionDiff, flatten_mapping
+from hinting.reporting.revision_diff import RevisionDiff
 
 COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
 BASE_SCORES = {"bleu": [40, 42], "rouge1": [17, 21], "validation_loss": [1.20, 1.23]}
@@ -32,7 +33,7 @@ def make_revision(scores, story_noise=1.0, params=None, first_seed=0):
     ]
     runs = pd.DataFrame(rows, columns=COLUMNS)
     return RevisionSnapshot(
-        "a" * 40, params or {"hint.p": 0.5}, flatten_mapping(summarize_runs(runs)), runs
+        "a" * 40, params or {"hint.p": 0.5}, flatten(summarize_runs(runs)), runs
     )
 
 

@@ -70,7 +70,7 @@ def test_summary_section_reflects_aggregated_scores(tmp_path, monkeypatch):
         )
         run.train_set_path.parent.mkdir(parents=True, exist_ok=True)
         pd.DataFrame({"epoch": [1, 1, 2, 2]}).to_parquet(run.train_set_path)
-    write_text(PARAMS_PATH, "experiments: {e: {}}\n")
+    write_text(PARAMS_PATH, "experiments: {e: {}}\nalign: {method: heuristic}\n")
     aggregate.main(ParamsFile())
     summary = json.loads(Path("metrics/summary.json").read_bytes())["e"]["hint"]
     assert [summary[name] for name in ("validation_loss", "train_examples", "bleu2")] == [
@@ -79,7 +79,7 @@ def test_summary_section_reflects_aggregated_scores(tmp_path, monkeypatch):
         None,
     ]
 
-    results = ReportData({"e": {"task": "glucose"}}, ["none", "hint"], [0, 1, 2], {})
+    results = ReportData({"e": {"task": "glucose"}}, ["none", "hint"], [0, 1, 2], {}, "heuristic")
     labels = {name: name for name in ("bleu", "meteor", "control")}
     table, legend = render_effects(results, labels | {"bleu2": "bleu2"})
     assert table.rows == [["e", "hint vs none", "+0.0†", "+3.0", "+50.0*", "undefined"]]
@@ -93,7 +93,7 @@ def test_summary_section_reflects_aggregated_scores(tmp_path, monkeypatch):
     for file in directory.iterdir():  # Without the `none` variant there are no comparisons.
         pd.read_parquet(file).query("config != 'none'").to_parquet(file)
     aggregate.main(ParamsFile())
-    hint_only_results = ReportData({"e": {}}, ["hint"], [0, 1, 2], {})
+    hint_only_results = ReportData({"e": {}}, ["hint"], [0, 1, 2], {}, "heuristic")
     assert list(render_effects(hint_only_results, {"meteor": "meteor"})) == []
 
 
