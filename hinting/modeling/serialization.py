@@ -58,6 +58,7 @@ def save_model(
         hf_model.save_pretrained(directory)
     except SafetensorError as error:
         raise HintingError(f"cannot write the model to {directory}: {error}") from error
+    model.tokenizer.init_kwargs.pop("local_files_only", None)  # It is HF_HUB_OFFLINE's value.
     model.tokenizer.save_pretrained(directory)
     ModelMetadata(model.task_name, model.config, training).write(directory)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib import rc_context
 
-from hinting.reporting.figures import STYLE, create_subplots, save_figure
+from hinting.reporting.plotting import STYLE, create_subplots, save_figure
 
 
 @rc_context(STYLE)

@@ -1,29 +1,24 @@
-"""Figures for the report and for parameter sweeps, each as a PNG file and a PDF file beside it."""
+"""Figures for the report and for parameter sweeps."""
 
-import math
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from hinting.core.fileio import atomic_write
 from hinting.core.paths import list_runs
 from hinting.evaluation.predictions import SystemKind
 from hinting.evaluation.statistics.significance import estimate_mean
 from hinting.hints.selectors import VARIANTS
 from hinting.reporting.cells import MIN_INTERVAL_SEEDS, UNDEFINED
+from hinting.reporting.plotting import STYLE, create_subplots, save_figure
 from hinting.reporting.results import ReportData
 
 _PALETTE = ("#555555", "#0072b2", "#009e73", "#d55e00", "#cc79a7", "#e69f00", "#56b4e9")
 _MARKERS: dict[SystemKind, str] = {"outside": "D", "baseline": "x"}
-# Publishers reject Type 3 fonts, which are the default. A `$` in a label is text.
-STYLE: Any = {"pdf.fonttype": 42, "text.parse_math": False}
 
 
 @rc_context(STYLE)
@@ -136,21 +131,3 @@ def _plot_sweep_line(axes: Axes, points: pd.DataFrame, variant: str, is_numeric:
 
 def _get_color(variant: str) -> str:
     return dict(zip(VARIANTS, cycle(_PALETTE)))[variant]
-
-
-def create_subplots(count: int, sharey: bool, row_count: int = 1) -> tuple[Figure, list[Axes]]:
-    column_count = math.ceil(count / row_count)
-    figure = Figure(figsize=(1 + 3 * column_count, 3 * row_count), layout="constrained")
-    subplots = list(figure.subplots(row_count, column_count, sharey=sharey, squeeze=False).flat)
-    for axes in subplots:
-        axes.spines[["top", "right"]].set_visible(False)
-    return figure, subplots
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    with atomic_write(path) as temporary_path:
-        figure.savefig(temporary_path, format="png", dpi=110, metadata={"Software": None})
-    figure.set_layout_engine("none")  # The layout above is reused.
-    with atomic_write(path.with_suffix(".pdf")) as temporary_path:
-        metadata = dict.fromkeys(("Creator", "Producer", "CreationDate"))
-        figure.savefig(temporary_path, format="pdf", metadata=metadata)

@@ -27,7 +27,7 @@ def run_preloaded(command, directory, environment):
     with TemporaryDirectory() as log_directory:
         log_paths = [Path(log_directory, name) for name in ("stdout", "stderr")]
         arguments = list(map(str, command)), str(directory), environment, log_paths
-        process = _start_server().Process(target=_run_program, args=arguments)
+        process = get_preloaded_context().Process(target=_run_program, args=arguments)
         process.start()
         process.join()
         outputs = (path.read_text() for path in log_paths)
@@ -35,7 +35,8 @@ def run_preloaded(command, directory, environment):
 
 
 @cache
-def _start_server():
+def get_preloaded_context():
+    """Return the multiprocessing context of this process's one fork server."""
     from hinting.runner.fork_server import LIGHT_MODULES, TORCH_MODULES
 
     context = multiprocessing.get_context("forkserver")

@@ -65,7 +65,7 @@ def test_find_dependencies_matches_grimp(stage):
         ("hinting/generation/beam_search.py", {"predict", "predict_system", "preflight"}),
         ("hinting/alignment/dense.py", {"align_dense"}),
         ("hinting/alignment/reranking.py", {"align_heuristic"}),
-        ("hinting/hints/selectors.py", {"augment", "report", "evaluate_verifier"}),
+        ("hinting/hints/selectors.py", {"augment", "report"}),
         ("hinting/training/trainer.py", {"train"}),
         ("hinting/data/readers/assertions.py", {"prepare_assertions", "prepare_dataset"}),
         ("wn", {"wordnet"}),

@@ -1,7 +1,6 @@
 """Checkpointing and resuming of jobs that are killed, interrupted or out of disk space."""
 
 import errno
-import multiprocessing
 import os
 import resource
 import shutil
@@ -27,13 +26,12 @@ from hinting.modeling.metadata import ModelMetadata
 from hinting.training import job as job_module
 from hinting.training.config import TrainConfig
 from hinting.training.trainer import Trainer
+from tests.utils.preloaded import get_preloaded_context
 from tests.utils.tiny_models import OPTIMIZATION_CONFIG, write_training_files
 
 INPUT_NAMES = ("train_set", "validation_set", "dataset_metadata")
 PATHS = {name: Path(name) for name in INPUT_NAMES}
 PATHS |= {"model_directory": Path("directory"), "loss_curve": Path("curve")}
-PROCESS_CONTEXT = multiprocessing.get_context("forkserver")
-PROCESS_CONTEXT.set_forkserver_preload([__name__, "transformers.models.t5.modeling_t5"])
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +69,7 @@ def directory(uninterrupted_run, tmp_path, monkeypatch):
 
 
 def run_in_subprocess(job, directory, crash_event=None, occurrence=0):
-    process = PROCESS_CONTEXT.Process(
+    process = get_preloaded_context().Process(
         target=run_until_crash, args=(job, directory, crash_event, occurrence)
     )
     process.start()
