@@ -24,7 +24,6 @@ class Registration(NamedTuple):
 
 REGISTRATIONS: list[Registration] = []
 _imported_roots: set[Path] = set()
-_current_plugin: str | None = None
 
 
 class Registry(Mapping[str, Entry]):
@@ -51,9 +50,12 @@ class Registry(Mapping[str, Entry]):
             owner = self._origins.get(name, "the library")
             raise HintingError(f"the {self._kind} name {name!r} is in use by {owner}")
         self._entries[name] = entry
-        if _current_plugin:
-            self._origins[name] = _current_plugin
-            REGISTRATIONS.append(Registration(self._module, _current_plugin, model))
+        # A plugin may be the first to import a registry, whose own entries are not the plugin's.
+        frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+        module = next(f.f_globals["__name__"] for f in frames if f.f_code.co_name == "<module>")
+        if module.startswith(f"{PLUGINS_DIRECTORY}."):
+            self._origins[name] = f"{module.replace('.', '/')}.py"
+            REGISTRATIONS.append(Registration(self._module, self._origins[name], model))
 
     def describe_entry(self, name: str) -> str:
         """Return a phrase for messages, which starts with the file if a plugin added the entry."""
@@ -79,7 +81,6 @@ def import_plugins(root: Path = PACKAGE_DIRECTORY.parent) -> None:
     Raises:
         HintingError: If one fails. The message is one line, with the file and the line number.
     """
-    global _current_plugin
     if root in _imported_roots:
         return
     _imported_roots.add(root)
@@ -89,18 +90,16 @@ def import_plugins(root: Path = PACKAGE_DIRECTORY.parent) -> None:
         if str(root) not in sys.path:
             sys.path.append(str(root))
             invalidate_caches()
-        _current_plugin = path.relative_to(root).as_posix()
         try:
             import_module(f"{PLUGINS_DIRECTORY}.{path.stem}")
         except Exception as error:
-            raise HintingError(_describe_failure(_current_plugin, path, error)) from error
-        finally:
-            _current_plugin = None
+            raise HintingError(_describe_failure(path, error)) from error
 
 
-def _describe_failure(name: str, path: Path, error: Any) -> str:
+def _describe_failure(path: Path, error: Any) -> str:
     frames = traceback.extract_tb(error.__traceback__)
     line_numbers = [frame.lineno for frame in frames if Path(frame.filename) == path]
     line_number = line_numbers[-1] if line_numbers else getattr(error, "lineno", 1)
     error_type = "" if isinstance(error, HintingError) else f"{type(error).__name__}: "
-    return f"{name}, line {line_number}: {error_type}{' '.join(str(error).split())}"
+    cause = " ".join(str(error).split())
+    return f"{PLUGINS_DIRECTORY / path.name}, line {line_number}: {error_type}{cause}"
