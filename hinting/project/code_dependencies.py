@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hinting.core.errors import HintingError
 from hinting.core.import_graph import RESULT_NEUTRAL_MODULES, find_dependencies
+from hinting.core.paths import MANUAL_DIRECTORY
 from hinting.core.pins import LIBRARIES
 from hinting.core.registry import REGISTRATIONS, Registration, import_plugins
 from hinting.core.stage_inputs import CHECK_STAGE, CODE_DIRECTORY, compute_code_fingerprint
@@ -74,11 +75,11 @@ def _find_script_dependencies(
 
 def _list_model_files(entry: Registration) -> list[Path]:
     """A hub model has none, as the plugin's source fixes its commit."""
-    if entry.model and Path(entry.model).exists():
-        return list(filter(Path.is_file, [Path(entry.model), *Path(entry.model).rglob("*")]))
-    if entry.model and not re.fullmatch(r".+@[0-9a-f]{40}", entry.model):
+    if not entry.model or re.fullmatch(r".+@[0-9a-f]{40}", entry.model):
+        return []
+    if not ((path := Path(entry.model)).is_relative_to(MANUAL_DIRECTORY) and path.exists()):
         raise HintingError(
-            f"{entry.plugin}: the model {entry.model} is neither a directory nor a hub model as "
-            "ID@COMMIT, with the 40 digits of the commit"
+            f"{entry.plugin}: the model {entry.model} is neither in {MANUAL_DIRECTORY}/ nor a hub "
+            "model as ID@COMMIT, with the 40 digits of the commit"
         )
-    return []
+    return list(filter(Path.is_file, [path, *path.rglob("*")]))

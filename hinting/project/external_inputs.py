@@ -6,7 +6,7 @@ The `check` stage gives each a path in `data/fingerprints/`, `data/external/mode
 
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ from hinting.core.paths import (
     PREPARED_DIRECTORY,
     RAW_DIRECTORY,
 )
-from hinting.core.registry import REGISTRATIONS
 from hinting.core.stage_inputs import CHECKED_PARAMS_PATH, CODE_DIRECTORY, MANIFEST_PATH
 from hinting.data.io.download import hash_gated_files
 from hinting.data.prepared import UNUSED
@@ -56,8 +55,7 @@ def copy_untracked_inputs(source_root: Path, destination_root: Path, params: Par
 def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: Stages) -> None:
     """Rewrite the fingerprints and the links, for the validated `params`."""
     models, sources = _list_models(config, stages), _list_sources(config)
-    plugin_models = [(entry.plugin, entry.model or "") for entry in REGISTRATIONS]
-    _reject_stage_outputs([*models.items(), *sources.items(), *plugin_models], stages)
+    _reject_stage_outputs(models | sources, stages)
     code = compute_code_fingerprints(stages)
     resolved = {key: _resolve_model(key, name) for key, name in models.items() if name}
     for name, system in config.systems.items():
@@ -133,10 +131,10 @@ def _list_sources(config: PipelineConfig) -> dict[str, str]:
     }
 
 
-def _reject_stage_outputs(sources: Iterable[tuple[str, str]], stages: Stages) -> None:
+def _reject_stage_outputs(sources: Mapping[str, str], stages: Stages) -> None:
     """DVC does not follow a link when it orders stages, so a link to an output would be stale."""
     outputs = {path.resolve(): stage.name for stage in stages.values() for path in stage.outputs}
-    for key, source in sources:
+    for key, source in sources.items():
         path = Path(source).resolve()
         for output, stage in outputs.items() if source else ():
             if path.is_relative_to(output) or output.is_relative_to(path):

@@ -116,7 +116,7 @@ def test_model_of_a_selector_is_a_dependency(glucose_project):
     project = glucose_project
     write_guide_plugin(project)
     project.replace_text(PLUGIN, '"hint_word")', '"hint_word", model="data/manual/ranker")')
-    assert "is neither a directory nor a hub model" in project.run("dvc", "repro", ok=False)
+    assert "is neither in data/manual/ nor a hub model" in project.run("dvc", "repro", ok=False)
     (project.root / "data/manual/ranker").mkdir()
     for weights in ("first", "second"):
         (project.root / "data/manual/ranker/weights").write_text(weights)
