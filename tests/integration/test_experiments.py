@@ -81,7 +81,11 @@ def test_queued_experiment_reads_manual_data_and_keeps_it_out_of_git(moods_proje
     [reference] = project.run("git", "for-each-ref", "--format=%(refname)", "**/queued").split()
     files = project.run("git", "ls-tree", "-r", "--name-only", reference).split()
     assert "metrics/summary.json" in files
-    assert [name for name in files if "moods.jsonl" in name or "external/models" in name] == []
+    # The alignment's models are unused, so each has a placeholder, and not a link.
+    assert [name for name in files if "moods.jsonl" in name or "external/models" in name] == [
+        "data/external/models/align.dense.encoder/hub_id",
+        "data/external/models/align.reranker/hub_id",
+    ]
 
 
 def test_diff_passes_a_change_to_the_docs_without_training(project):
