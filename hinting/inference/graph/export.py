@@ -7,9 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import networkx as nx
+from resvg_py import svg_to_bytes
 
 from hinting.core.errors import HintingError
+from hinting.inference import limits
 from hinting.inference.graph.knowledge_graph import Graph
+from hinting.inference.graph.svg import render_svg
+from hinting.inference.graph.text_wrapping import FONT_PATH
 
 
 def get_graph_exporter(path: Path | None) -> Callable[[Graph], bytes]:
@@ -42,21 +46,14 @@ def _export_graphml(graph: Graph) -> bytes:
     return buffer.getvalue()
 
 
-def _export_svg(graph: Graph) -> bytes:
-    from hinting.inference.graph.svg import render_svg  # Importing matplotlib takes a second.
-
-    return render_svg(graph)
-
-
 def _export_png(graph: Graph) -> bytes:
-    from hinting.inference.graph.png import render_png
-
-    return render_png(graph)
+    limits.check_limit(limits.MAX_PNG_NODES, len(graph), "this PNG, unlike an SVG,", "nodes")
+    return svg_to_bytes(render_svg(graph).decode(), font_files=[FONT_PATH])
 
 
 GRAPH_EXPORTERS = {
     "json": _export_json,
     "graphml": _export_graphml,
-    "svg": _export_svg,
+    "svg": render_svg,
     "png": _export_png,
 }

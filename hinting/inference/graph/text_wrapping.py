@@ -9,7 +9,8 @@ from matplotlib.ft2font import FT2Font, LoadFlags
 
 FONT_FAMILY = "DejaVu Sans"
 """matplotlib ships it. It is wider than the sans-serif fonts that an SVG viewer may substitute."""
-_FONT = FT2Font(str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")))
+FONT_PATH = str(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"))
+_FONT = FT2Font(FONT_PATH)
 _FALLBACK_WIDTH_EM = 1.3
 """For a grapheme that the font lacks. CJK characters are 1 em wide, and emoji about 1.25 em."""
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from itertools import combinations
 from pathlib import Path
 from statistics import mean
+from types import SimpleNamespace
 from unittest.mock import Mock
 from xml.etree import ElementTree
 
@@ -13,6 +14,7 @@ import networkx as nx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.image import imread
 from typer.testing import CliRunner
 
 import hinting
@@ -21,7 +23,7 @@ from hinting.cli import app
 from hinting.inference.graph.caption import format_caption
 from hinting.inference.graph.export import get_graph_exporter
 from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
-from hinting.inference.graph.layout import compute_layout
+from hinting.inference.graph.svg import render_svg
 from hinting.inference.inputs import Question, QuestionValidator, split_story
 from hinting.modeling.metadata import ModelMetadata
 
@@ -73,6 +75,26 @@ def test_build_graph_merges_duplicates_drops_self_loops_and_expands_objects(trai
         (STORY[1], "She walks", "event_after", 1),
         ("She walks", "It left", "event_after", 2),
     }
+
+
+def parse_drawing(graph):
+    """Return the boxes, the arrows, the width and the height of the graph's SVG."""
+    svg, boxes, arrows = ElementTree.fromstring(render_svg(graph)), [], []
+    for group in svg.findall("{*}g"):
+        label, shape = " ".join(group.itertext()), group[0].attrib
+        if "node" in group.get("class"):
+            box = SimpleNamespace(
+                **{key: float(shape[key]) for key in ("x", "y", "width", "height")}
+            )
+            box.node, box.label = list(graph)[int(group.get("data-node"))], label
+            box.is_sentence = "sentence" in group.get("class")
+            box.is_repeat = shape["stroke-dasharray"] != "none"
+            boxes.append(box)
+        elif group.get("class") == "edge":
+            tip = list(map(float, group[1].get("points").split()[0].split(",")))
+            x, y = float(shape["x1"]), float(shape["y1"])
+            arrows.append(SimpleNamespace(x=x, y=y, tip=tip, label=label))
+    return boxes, arrows, float(svg.get("width")), float(svg.get("height"))
 
 
 def test_graph_exporters_preserve_markup_characters(trained_models):
@@ -190,8 +212,9 @@ def test_build_graph_gives_a_repeated_sentence_its_own_node(trained_models, copy
         *((first, second, 2), (second, third, 2)),
         *((inferred, third, 3), (third, inferred, 3)),
     }
-    roots = [box for box in compute_layout(graph).boxes if box.is_sentence and not box.is_repeat]
-    assert [box.label[0].text for box in roots] == ["1. Kai rang.", "2. Nobody came.", f"3. {copy}"]
+    boxes, *_ = parse_drawing(graph)
+    roots = [box.label for box in boxes if box.is_sentence and not box.is_repeat]
+    assert roots == ["1. Kai rang.", "2. Nobody came.", f"3. {copy}"]
 
 
 def test_caption_uses_the_singular_for_one_node(trained_models):
@@ -227,24 +250,27 @@ def test_layout_joins_the_boxes_of_every_edge_without_overlaps(trained_models, r
     texts = [*STORY, "It rains", "She walks", "W" * 40, "a long text " * 9, None]
     answers = defaultdict(lambda: (rng.choice(texts), rng.random()))
     graph = build_stub_graph(trained_models, answers, relations=[1, 2, 6, 7], depth=depth)
-    layout = compute_layout(graph)
+    boxes, arrows, width, height = parse_drawing(graph)
 
     def find_node(x, y):
-        [box] = [b for b in layout.boxes if b.x <= x <= b.x + b.width and 0 < y - b.y < b.height]
+        [box] = [b for b in boxes if b.x <= x <= b.x + b.width and 0 < y - b.y < b.height]
         return box.node
 
-    drawn_edges = [
-        (find_node(*a.start), find_node(*a.head[0]), " ".join(line.text for line in a.label))
-        for a in layout.arrows
-    ]
+    drawn_edges = [(find_node(a.x, a.y), find_node(*a.tip), a.label) for a in arrows]
     assert sorted(drawn_edges) == sorted(graph.edges(data="question"))
-    assert sorted(box.node for box in layout.boxes if not box.is_repeat) == sorted(graph)
-    for a, b in combinations(layout.arrows, 2):
-        assert a.start[0] != b.start[0] or abs(a.start[1] - b.start[1]) > 20
-    for box in layout.boxes:
-        assert (
-            "".join(line.text for line in box.label)
-            .replace(" ", "")
-            .endswith(box.node.replace(" ", ""))
-        )
-        assert box.x + box.width < layout.width and box.y + box.height < layout.height
+    assert sorted(box.node for box in boxes if not box.is_repeat) == sorted(graph)
+    for a, b in combinations(arrows, 2):
+        assert a.x != b.x or abs(a.y - b.y) > 20
+    for box in boxes:
+        assert box.label.replace(" ", "").endswith(box.node.replace(" ", ""))
+        assert box.x + box.width < width and box.y + box.height < height
+
+
+def test_png_has_the_size_and_the_text_of_the_svg(trained_models):
+    graph = build_stub_graph(trained_models, defaultdict(lambda: ("Зоя", -1)), relations=[6])
+    pixels = imread(io.BytesIO(get_graph_exporter(Path("a.png"))(graph)))
+    boxes, _, width, height = parse_drawing(graph)
+    assert pixels.shape[:2] == (height, width)
+    for box in boxes:
+        x, y = int(box.x), int(box.y)
+        assert pixels[y + 4 : y + int(box.height) - 4, x + 4 : x + int(box.width) - 4].min() < 0.3
