@@ -6,6 +6,7 @@ from itertools import product
 from random import Random
 
 from hinting.core.datatypes import Example, Story
+from hinting.data.readers.items import build_example as build_example
 from hinting.data.splits import LeakageFilter
 from hinting.tasks.paracomet import TEMPLATES
 
@@ -28,7 +29,8 @@ def iter_story_splits(
     """
     counts.update(dropped_gold_stories=0, dropped_test_stories=0, dropped_unmatched_stories=0)
     for story in stories:
-        split = listed_splits.get(story.id) or _assign_split_by_hash(story)
+        is_validation = Random(story.fingerprint).random() < _VALIDATION_FRACTION
+        split = listed_splits.get(story.id) or ("validation" if is_validation else "train")
         if story in gold_stories:
             counts["dropped_gold_stories"] += 1
         elif split == "test":
@@ -37,19 +39,8 @@ def iter_story_splits(
             yield story, split
 
 
-def shuffle_cells(story: Story, seed: int) -> list[tuple[int, str]]:
-    """Return all (sentence index, relation) pairs, shuffled independently of other stories."""
+def shuffle_cells(story: Story, seed: int) -> Iterator[Example]:
+    """Yield all cells of `story`, shuffled independently of other stories."""
     cells = list(product(range(len(story.sentences)), TEMPLATES))
     Random(f"{seed} {story.fingerprint}").shuffle(cells)
-    return cells
-
-
-def build_example(
-    story: Story, sentence_index: int, relation: str, references: tuple[str, ...] = ()
-) -> Example:
-    example_id = f"{story.id}__{sentence_index}__{relation}"
-    return Example(example_id, story, sentence_index, relation, references)
-
-
-def _assign_split_by_hash(story: Story) -> str:
-    return "validation" if Random(story.fingerprint).random() < _VALIDATION_FRACTION else "train"
+    return (build_example(story, *cell) for cell in cells)

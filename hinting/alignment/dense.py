@@ -5,13 +5,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from hinting.alignment.cells import build_example, iter_story_splits, shuffle_cells
+from hinting.alignment.cells import iter_story_splits, shuffle_cells
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.encoder import SentenceEncoder
 from hinting.core.datatypes import Example, Story
@@ -66,9 +67,9 @@ class DenseAligner:
         counts = Counter[str]()
         splits = dict(iter_story_splits(stories, listed_splits, gold_stories, counts))
         cells = [
-            build_example(story, *cell)
+            cell
             for story in splits
-            for cell in shuffle_cells(story, self._config.seed)[: self._config.max_cells]
+            for cell in islice(shuffle_cells(story, self._config.seed), self._config.max_cells)
         ]
         examples = self.label_cells(cells)
         aligned_count = len({example.story for example in examples})

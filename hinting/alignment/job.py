@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.reranking import Reranker
-from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.datatypes import Example
 from hinting.modeling.checkpoint import CheckpointManager, list_source_files
 from hinting.modeling.device import handle_out_of_memory, log_device
@@ -19,7 +19,7 @@ class AlignmentJob:
     """Reranks the candidates of each query, and checkpoints the completed results."""
 
     def __init__(
-        self, queries_by_split: Mapping[str, Sequence[AlignmentQuery]], config: AlignmentConfig
+        self, queries_by_split: Mapping[str, Sequence[Example]], config: AlignmentConfig
     ) -> None:
         self._queries_by_split = queries_by_split
         self._queries = [query for queries in queries_by_split.values() for query in queries]
@@ -53,6 +53,6 @@ class AlignmentJob:
                 self.checkpoint.save_if_due(lambda: completed)
         top_inferences = iter(completed)
         return {
-            split: [query.to_example(next(top_inferences)) for query in queries]
+            split: [replace(query, references=next(top_inferences)) for query in queries]
             for split, queries in self._queries_by_split.items()
         }

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 
 from hinting.alignment.config import AlignmentConfig
-from hinting.alignment.sampling import AlignmentQuery
 from hinting.alignment.token_tree import TokenIds, TokenTree, check_tree_attention, score_trees
+from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError, add_error_context
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.precision import prepare_for_inference
@@ -36,7 +36,7 @@ class _TokenizedCell:
 
 
 class Reranker:
-    """Scores candidate inferences with the causal language model `config.reranker`."""
+    """Scores each query's candidates, its `references`, with the causal LM `config.reranker`."""
 
     def __init__(self, config: AlignmentConfig) -> None:
         self._config = config
@@ -49,7 +49,7 @@ class Reranker:
             check_tree_attention(self._model, config.reranker)
         prepare_for_inference(self._model, self.device_config)
 
-    def select_top_candidates(self, queries: Sequence[AlignmentQuery]) -> list[tuple[str, ...]]:
+    def select_top_candidates(self, queries: Sequence[Example]) -> list[tuple[str, ...]]:
         """Return the top `inferences_per_cell` candidates of each query, by descending score."""
         rankings = (
             sorted((-score, text) for text, score in scores.items())
@@ -58,7 +58,7 @@ class Reranker:
         count = self._config.inferences_per_cell
         return [tuple(text for _, text in ranking[:count]) for ranking in rankings]
 
-    def score_candidates(self, queries: Sequence[AlignmentQuery]) -> list[dict[str, float]]:
+    def score_candidates(self, queries: Sequence[Example]) -> list[dict[str, float]]:
         """Return each candidate's mean token log-probability, over it and the following sentences.
 
         If `config.shortlist` is set, candidates that do not reach the shortlist are omitted.
@@ -75,13 +75,13 @@ class Reranker:
                 cell.candidate_ids = {text: cell.candidate_ids[text] for text in ranked[:shortlist]}
         return self._compute_scores(cells, estimate_suffix=False)
 
-    def _tokenize_cell(self, query: AlignmentQuery) -> _TokenizedCell:
+    def _tokenize_cell(self, query: Example) -> _TokenizedCell:
         sentences = [strip_reserved_characters(sentence) for sentence in query.story.sentences]
         prefix_ids, suffix_ids, *candidate_ids = self._tokenizer(
             [
                 " ".join([*sentences[: query.sentence_index + 1], TEMPLATES[query.relation]]),
                 "".join(f" {sentence}" for sentence in sentences[query.sentence_index + 1 :]),
-                *(f" {strip_reserved_characters(inference)}." for inference in query.candidates),
+                *(f" {strip_reserved_characters(inference)}." for inference in query.references),
             ],
             add_special_tokens=False,
         )["input_ids"]
@@ -90,7 +90,7 @@ class Reranker:
             raise HintingError(
                 f"story {query.story.id} exceeds the reranker's limit of {max_positions} tokens"
             )
-        candidates = dict(zip(query.candidates, candidate_ids, strict=True))
+        candidates = dict(zip(query.references, candidate_ids, strict=True))
         return _TokenizedCell(prefix_ids, candidates, suffix_ids)
 
     @torch.inference_mode()

@@ -11,10 +11,12 @@ from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
 from hinting.data.io.rows import Row, normalize_id
 from hinting.data.io.tabular import ReadResult, TextFile, iter_text_files
+from hinting.data.readers.items import build_example
 from hinting.tasks.glucose import CONNECTIVES, RULE_TYPES, SEPARATOR, GlucoseTask
 from hinting.text.sentences import split_around_target
 
-_KEY_SEPARATOR = re.compile(r"\s*\*{4,}\s*")
+KEY_SEPARATOR = re.compile(r"\s*\*{4,}\s*")
+"""Separates the sentences of a story, and the rules of a cell, in the answer key."""
 _T5_START = re.compile(r"\s*#?\d+: ")
 _T5_LINE = re.compile(r"#?(\d+): ([^*\t]*)\*([^\t]+)\*([^*\t]*)\t(.+)")
 _INVALID_RULE_MESSAGE = "is not `subject >connective> object`, specific and general"
@@ -66,15 +68,6 @@ def get_story_id(row: Row) -> str:
     return normalize_id(row.get("story_id")) or row["unique_id"].rpartition("__")[0]
 
 
-def remove_separators(story: str) -> str:
-    """Replace the answer key's `****` sentence separators in `story` with spaces."""
-    return _KEY_SEPARATOR.sub(" ", story)
-
-
-def _build_example(story: Story, index: int, dimension: str, *references: str) -> Example:
-    return Example(f"{story.id}__{index}__{dimension}", story, index, dimension, references)
-
-
 def _iter_t5_rows(file: TextFile, result: ReadResult[Example]) -> _LocatedExamples:
     for location, line in file.iter_lines():
         match = _T5_LINE.fullmatch(line)
@@ -85,7 +78,7 @@ def _iter_t5_rows(file: TextFile, result: ReadResult[Example]) -> _LocatedExampl
             continue
         sentences, index = split_around_target(match[2], match[3], match[4])
         story = Story.from_sentences(sentences)
-        yield location, [_build_example(story, index, match[1], " ".join(match[5].split()))]
+        yield location, [build_example(story, index, match[1], (" ".join(match[5].split()),))]
 
 
 def _iter_table_rows(
@@ -102,14 +95,14 @@ def _iter_table_rows(
         elif located := _locate_target_sentence(row):
             story, index = Story(get_story_id(row), located[0]), located[1]
             rules = {key: SEPARATOR.join(cells) for key, cells in answers.items()}
-            yield row.location, [_build_example(story, index, key, rules[key]) for key in rules]
+            yield row.location, [build_example(story, index, key, (rules[key],)) for key in rules]
         else:
             result.record_skipped(row.location, "`selected_sentence` is not in the story")
 
 
 def _is_answer_key_row(row: Row) -> bool:
     """Detect the answer key. Training stories may also contain `****`, but have a `story_id`."""
-    return "story_id" not in row.cells and bool(_KEY_SEPARATOR.search(row["story"]))
+    return "story_id" not in row.cells and bool(KEY_SEPARATOR.search(row["story"]))
 
 
 def _get_answer_cells(row: Row, dimension: str) -> tuple[str, ...]:
@@ -143,7 +136,7 @@ def _locate_target_sentence(row: Row) -> tuple[tuple[str, ...], int] | None:
 
 
 def _parse_answer_key_row(row: Row, dimension: str, *cells: str) -> Example:
-    sentences = tuple(_KEY_SEPARATOR.split(row["story"]))
+    sentences = tuple(KEY_SEPARATOR.split(row["story"]))
     story_id, _, index_text = row["unique_id"].rpartition("__")
     index = int(index_text) if index_text.isdecimal() else len(sentences)
     if sentences[index : index + 1] != (row["selected_sentence"],):
@@ -152,13 +145,13 @@ def _parse_answer_key_row(row: Row, dimension: str, *cells: str) -> Example:
         )
     if "answered" in cells:
         raise row.make_error("this is the submission template, which has no answers; use the key")
-    specific, general = map(_KEY_SEPARATOR.split, cells)
+    specific, general = map(KEY_SEPARATOR.split, cells)
     if len(specific) != len(general):
         raise row.make_error(
             f"dimension {dimension} has {len(specific)} specific and {len(general)} general rules"
         )
     references = tuple(map(SEPARATOR.join, zip(specific, general, strict=True)))
-    example = _build_example(Story(story_id, sentences), index, dimension, *references)
+    example = build_example(Story(story_id, sentences), index, dimension, references)
     if not all(_TASK.parse_output(example, reference) for reference in references):
         raise row.make_error(f"dimension {dimension} {_INVALID_RULE_MESSAGE}")
     return example

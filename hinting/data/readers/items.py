@@ -17,6 +17,13 @@ class ItemKey(NamedTuple):
     split: str = ""
 
 
+def build_example(
+    story: Story, sentence_index: int, relation: str, references: tuple[str, ...] = ()
+) -> Example:
+    example_id = f"{story.id}__{sentence_index}__{relation}"
+    return Example(example_id, story, sentence_index, relation, references)
+
+
 def build_items(rows: Iterable[tuple[ItemKey, tuple[str, ...], str]]) -> dict[ItemKey, Example]:
     """Merge (key, references, source id) rows into one item per key, in order of occurrence.
 

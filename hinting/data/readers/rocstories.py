@@ -7,7 +7,7 @@ from hinting.core.datatypes import Story
 from hinting.core.errors import HintingError
 from hinting.data.io.rows import normalize_id
 from hinting.data.io.tabular import ReadResult, TextFile, iter_text_files
-from hinting.data.readers.glucose import get_story_id, remove_separators
+from hinting.data.readers.glucose import KEY_SEPARATOR, get_story_id
 from hinting.tasks.base import MAX_STORY_SENTENCES
 from hinting.text.sentences import split_known_length
 
@@ -52,7 +52,7 @@ def read_story_splits(directory: Path) -> dict[str, str]:
 def _iter_stories(file: TextFile) -> Iterator[Story]:
     if file.has_columns("story", "selected_sentence"):
         for row in file.iter_rows("story", "selected_sentence"):
-            text = remove_separators(row["story"])
+            text = KEY_SEPARATOR.sub(" ", row["story"])
             yield Story(get_story_id(row), split_known_length(text, MAX_STORY_SENTENCES))
     else:
         for row in file.iter_rows("storyid", *_SENTENCE_COLUMNS):

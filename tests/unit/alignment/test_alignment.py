@@ -110,7 +110,7 @@ def test_reranker_scores_match_one_forward_pass_per_candidate(
     reranker = Reranker(replace(config, reranker=str(tiny_models / "gpt2")))
     hf_model, tokenizer = load_pretrained(str(tiny_models / "gpt2"))
     queries = sample_with_overrides(stories[:8], event_index)[0]["train"]
-    assert any(len(query.candidates) > 5 for query in queries)
+    assert any(len(query.references) > 5 for query in queries)
     results = reranker.score_candidates(queries), reranker.select_top_candidates(queries)
     for query, scores, top_candidates in zip(queries, *results, strict=True):
         before, after = (

@@ -68,8 +68,8 @@ def test_heuristic_queries_have_only_other_events_inferences(wordnet):
     index = EventIndex(splits.validation_index, Lexicon(wordnet))
     queries = list(iter_item_queries(splits.validation, index, CONFIG))
     for query, item in zip(queries, splits.validation, strict=True):
-        assert query.to_example(item.references) == item
-        assert item.references[0] not in query.candidates
+        assert replace(query, references=item.references) == item
+        assert item.references[0] not in query.references
 
 
 def test_score_labels_scores_only_the_training_target(wordnet, monkeypatch):

@@ -10,7 +10,6 @@ import transformers
 from benchmarks.bf16_emulation import emulate_bf16
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.reranking import Reranker
-from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.errors import HintingError
 from hinting.core.params import ParamsFile
 from hinting.generation.config import DecodingConfig
@@ -47,10 +46,7 @@ def offset_model(tmp_path_factory):
 def score_candidates(reranker_name, precision, examples):
     reranker = Reranker(AlignmentConfig(reranker_name, precision, 0, 1, None, 10, 5, None))
     candidates = ("to rest", "to go home", "happy", "to call a friend")
-    queries = (
-        AlignmentQuery(example.story, example.sentence_index, example.relation, candidates)
-        for example in examples
-    )
+    queries = (replace(example, references=candidates) for example in examples)
     with emulate_bf16(precision == "bf16"):
         return [score for scores in reranker.score_candidates(queries) for score in scores.values()]
 

@@ -16,7 +16,6 @@ import torch
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.job import AlignmentJob
 from hinting.alignment.reranking import Reranker
-from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.errors import HintingError
 from hinting.core.paths import Run
 from hinting.data.io.parquet import write_examples
@@ -293,10 +292,7 @@ def test_alignment_resumes_from_checkpoint(tiny_models, paracomet_examples, dire
         seed=0,
     )
     candidates = ("to eat", "to run", "glad")
-    queries = [
-        AlignmentQuery(example.story, example.sentence_index, example.relation, candidates)
-        for example in paracomet_examples[:6]
-    ]
+    queries = [replace(example, references=candidates) for example in paracomet_examples[:6]]
     splits = {"train": queries[:4], "validation": queries[4:]}
     select_top_candidates, reranked_queries = Reranker.select_top_candidates, []
 
