@@ -15,6 +15,6 @@ def diff(
     """
     from hinting.experiments.diff import compare_revisions
 
-    revision_diff = compare_revisions(Path(), base, head)
-    typer.echo(revision_diff.render_markdown().encode(), nl=False)  # UTF-8 in every locale.
-    raise typer.Exit(1 if any(revision_diff.find_regressions()) else 0)
+    markdown, has_passed = compare_revisions(Path(), base, head)
+    typer.echo(markdown.encode(), nl=False)  # UTF-8 in every locale.
+    raise typer.Exit(0 if has_passed else 1)

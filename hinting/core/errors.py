@@ -1,7 +1,7 @@
 """`HintingError`, which is reported to users without a traceback, and related utilities."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 
@@ -25,6 +25,12 @@ def exit_on_error() -> Iterator[None]:
         yield
     except (HintingError, OSError) as error:
         sys.exit(f"error: {error}")
+
+
+def check_choice(kind: str, name: str, choices: Collection[str]) -> None:
+    """Raise `HintingError` unless `name` is in `choices`. `kind` is a noun such as `task`."""
+    if name not in choices:
+        raise HintingError(f"unknown {kind} {name!r}; choose from {', '.join(choices)}")
 
 
 def check_type(name: str, value: object, *types: type) -> None:

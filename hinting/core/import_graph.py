@@ -4,7 +4,6 @@ The fingerprints of stages and of checkpoints are both derived from this.
 """
 
 import ast
-import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -32,7 +31,6 @@ RESULT_NEUTRAL_MODULES = frozenset(
     }
 )
 """Modules that cannot change a weight, a prediction or a score. Editing one reruns nothing."""
-_FUNCTION_REFERENCE = re.compile(r"(\w+(?:\.\w+)+):\w+")
 
 
 class Dependencies(NamedTuple):
@@ -76,17 +74,15 @@ def _find_source_file(module: str, root: Path) -> Path | None:
 
 
 def _iter_imports(path: Path, root: Path) -> Iterator[str]:
-    """Yield the modules that the file at `path` imports anywhere, or names as `module:function`."""
+    """Yield the modules that the file at `path` imports, also inside a function."""
     try:
         nodes = _parse_import_nodes(path.read_bytes())
     except SyntaxError as error:
         raise HintingError(f"{path.relative_to(root)}, line {error.lineno}: {error.msg}") from error
     for node in nodes:
-        if isinstance(node, ast.Constant):
-            yield str(node.value).partition(":")[0]
-        elif isinstance(node, ast.Import):
+        if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
+        else:
             package = path.relative_to(root).parts[: -node.level] if node.level else ()
             module = ".".join(filter(None, (*package, node.module)))
             for alias in node.names:
@@ -95,10 +91,6 @@ def _iter_imports(path: Path, root: Path) -> Iterator[str]:
 
 
 @cache
-def _parse_import_nodes(source: bytes) -> list[ast.AST]:
-    return [
-        node
-        for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.Import | ast.ImportFrom)
-        or (isinstance(node, ast.Constant) and _FUNCTION_REFERENCE.fullmatch(str(node.value)))
-    ]
+def _parse_import_nodes(source: bytes) -> list[ast.Import | ast.ImportFrom]:
+    nodes = ast.walk(ast.parse(source))
+    return [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]

@@ -60,6 +60,16 @@ class ParamsFile:
         return section
 
 
+def diff_values(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Yield each dotted key at or under `key` whose two values differ. A missing one is `...`."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            child_key = f"{key}.{name}".lstrip(".")
+            yield from diff_values(old.get(name, ...), new.get(name, ...), child_key)
+    elif old != new:
+        yield key, old, new
+
+
 def _check_size(content: bytes) -> None:
     """Raise ValueError if the document is too large or too deep once its aliases are expanded."""
     if len(content) > MAX_BYTES:

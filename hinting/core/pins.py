@@ -1,8 +1,10 @@
 """Version pins, in `constraints.txt`, of the libraries that can affect results."""
 
 import re
-from importlib.metadata import distributions, version
+from importlib.metadata import version
 from pathlib import Path
+
+from packaging.utils import canonicalize_name
 
 from hinting.core.errors import HintingError
 
@@ -32,19 +34,14 @@ def get_installed_version(library: str) -> str:
     return version(library).partition("+")[0]
 
 
-def is_installed(requirement: str) -> bool:
-    """Return whether the distribution in `requirement` (`nltk>=3`) is installed, in any version."""
-    return any(distributions(name=re.split(r"[^\w.-]", requirement)[0]))
-
-
 def find_mismatched_pins(root: Path) -> list[str]:
     """Return a message for each of `LIBRARIES` whose version differs from its pin under `root`."""
     text = (root / CONSTRAINTS_PATH).read_text(encoding="utf-8-sig")
-    pins = {_normalize_name(name): pinned for name, pinned in _PIN.findall(text)}
+    pins = {canonicalize_name(name): pinned for name, pinned in _PIN.findall(text)}
     return [
         f"{CONSTRAINTS_PATH} pins {name} {pinned}, but {installed} is installed"
         for name, installed in zip(LIBRARIES, map(get_installed_version, LIBRARIES), strict=True)
-        if (pinned := pins.get(_normalize_name(name), installed)) != installed
+        if (pinned := pins.get(canonicalize_name(name), installed)) != installed
     ]
 
 
@@ -56,11 +53,7 @@ def check_installed_versions() -> None:
 
 def pin_installed_versions(constraints: str) -> str:
     """Return the text `constraints`, with each of `LIBRARIES` pinned to its installed version."""
-    installed = {_normalize_name(name): get_installed_version(name) for name in LIBRARIES}
+    installed = {canonicalize_name(name): get_installed_version(name) for name in LIBRARIES}
     return _PIN.sub(
-        lambda pin: f"{pin[1]}=={installed.get(_normalize_name(pin[1]), pin[2])}", constraints
+        lambda pin: f"{pin[1]}=={installed.get(canonicalize_name(pin[1]), pin[2])}", constraints
     )
-
-
-def _normalize_name(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()

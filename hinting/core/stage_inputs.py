@@ -13,7 +13,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from hinting.core.errors import HintingError
-from hinting.core.params import PARAMS_PATH, ParamsFile
+from hinting.core.params import PARAMS_PATH, ParamsFile, diff_values
 from hinting.core.paths import FINGERPRINTS_DIRECTORY
 from hinting.core.pins import LIBRARIES, get_installed_version
 
@@ -87,7 +87,7 @@ def guard_inputs(paths: Sequence[Path], params: ParamsFile, keys: Sequence[str])
             *(
                 f"{name} in {PARAMS_PATH}"
                 for key in keys
-                for name in _diff_values(params.get(key), current_params.get(key, None), key)
+                for name, *_ in diff_values(params.get(key), current_params.get(key, None), key)
             ),
         ]
         if changes:
@@ -109,25 +109,11 @@ def describe_changed_inputs(names: Iterable[str]) -> str:
 
 def _iter_file_states(paths: Iterable[Path]) -> Iterator[tuple[Path, tuple[int, int]]]:
     for path in paths:
-        if any(fnmatch(path.name, pattern) for pattern in _IGNORED_NAMES):
-            continue
-        if path.is_file():
-            status = path.stat()
-            yield path, (status.st_size, status.st_mtime_ns)
-        elif path.is_dir():  # Like DVC, this follows no link to a directory inside a directory.
-            yield from _iter_file_states(
-                child for child in path.iterdir() if not (child.is_symlink() and child.is_dir())
-            )
-
-
-def _diff_values(expected: object, actual: object, key: str) -> Iterator[str]:
-    """Yield the dotted keys, at or under `key`, whose values differ."""
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        for name in expected | actual:
-            child_key = f"{key}.{name}".lstrip(".")
-            yield from _diff_values(expected.get(name, ...), actual.get(name, ...), child_key)
-    elif expected != actual:
-        yield key
+        # Like DVC, `rglob` follows no link to a directory inside a directory.
+        for file in filter(Path.is_file, (path, *path.rglob("*"))):
+            if not any(fnmatch(part, name) for part in file.parts for name in _IGNORED_NAMES):
+                status = file.stat()
+                yield file, (status.st_size, status.st_mtime_ns)
 
 
 def _hash_file(path: Path) -> str | None:

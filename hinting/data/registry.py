@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from hinting.core.errors import HintingError
+from hinting.core.errors import check_choice
 
 DATA_KEYS = {
     "paracomet": ("gold", "atomic", "stories", "story_splits"),
@@ -22,6 +22,5 @@ READERS = {
 
 
 def load_reader(data_format: str) -> Any:
-    if data_format not in READERS:
-        raise HintingError(f"unknown format {data_format!r}; choose from {', '.join(READERS)}")
+    check_choice("format", data_format, READERS)
     return resolve_name(READERS[data_format])

@@ -7,7 +7,7 @@ from random import Random
 from typing import NamedTuple
 
 from hinting.core.datatypes import Assertion, Example, Hint, Story
-from hinting.core.errors import HintingError
+from hinting.core.errors import check_choice
 from hinting.core.registry import Registry
 from hinting.evaluation.predictions import GOLD_HINT, MISMATCHED_HINT, UNHINTED
 from hinting.hints.transforms import WordSubstituter, keep_keywords
@@ -83,8 +83,8 @@ def register_condition(
         recovers_reference: Whether the hinted parts should be the reference's, not the hint's.
         model: A directory or `ID@COMMIT` that it loads.
     """
-    if unknown := [measure for measure in measures if measure not in MEASURES]:
-        raise HintingError(f"unknown measure {unknown[0]!r}; choose from {', '.join(MEASURES)}")
+    for measure in measures:
+        check_choice("measure", measure, MEASURES)
 
     def register(function: HintFunction) -> HintFunction:
         condition = Condition(function, heading or name, tasks, measures, recovers_reference)

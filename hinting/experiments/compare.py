@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import yaml
 
 from hinting.alignment.config import DEFAULT_METHOD
-from hinting.core.errors import HintingError, add_error_context
+from hinting.core.errors import HintingError, add_error_context, check_choice
 from hinting.core.params import PARAMS_PATH
 from hinting.evaluation.predictions import UNHINTED
 from hinting.evaluation.run_scores import get_item_scores_path, read_score_tables
@@ -42,15 +42,10 @@ class StoredSystem:
             raise HintingError(f"a side must be [REVISION:]EXPERIMENT/CONFIG, got {name!r}")
         revision, experiment, system = match.groups()
         with add_error_context(name):
-            if revision:
-                storage = StoredScores.from_revision(root, revision)
-            else:
-                storage = StoredScores.from_workspace(root)
-            if not (experiments := storage.list_experiments()):
+            storage = StoredScores.from_revision(root, revision)
+            if not (experiments := dict.fromkeys(path.parent.name for path in storage.files)):
                 raise HintingError(f"{storage.description} has no scores: run `dvc repro` there")
-            if experiment not in experiments:
-                choices = ", ".join(experiments)
-                raise HintingError(f"unknown experiment {experiment!r}; choose from {choices}")
+            check_choice("experiment", experiment, experiments)
         return cls(name, storage, experiment, system, revision)
 
     @cached_property
@@ -67,11 +62,8 @@ class StoredSystem:
 
     def read_side(self) -> Side:
         systems = self.experiment_runs["config"]
-        if self.system not in set(systems):
-            choices = ", ".join(systems.unique())
-            raise HintingError(
-                f"{self.name}: unknown configuration {self.system!r}; choose from {choices}"
-            )
+        with add_error_context(self.name):
+            check_choice("configuration", self.system, list(systems.unique()))
         return Side(self.name, self.experiment_runs[systems == self.system])
 
     def read_items(self, split: str) -> pa.Table:

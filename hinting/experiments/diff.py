@@ -16,14 +16,17 @@ from hinting.experiments.revisions import resolve_commit
 from hinting.project.external_inputs import copy_untracked_inputs
 from hinting.project.subprocess_utils import require_project, run_dvc, run_git
 from hinting.reporting.regressions import RevisionSnapshot
-from hinting.reporting.revision_diff import RevisionDiff
+from hinting.reporting.revision_diff import render_revision_diff
 
 
-def compare_revisions(root: Path, base: str, head: str) -> RevisionDiff:
+def compare_revisions(root: Path, base: str, head: str) -> tuple[str, bool]:
     """Reproduce the revisions `base` and `head` of the project at `root`, and compare them.
 
     Each is a git revision or a DVC experiment's name. The tolerances come from the `watch`
     parameter of `head`. Uncommitted changes and committed metrics are both ignored.
+
+    Returns:
+        The differences as Markdown, and whether the gate passed.
 
     Raises:
         HintingError: If a revision does not exist or its pipeline fails.
@@ -40,7 +43,7 @@ def compare_revisions(root: Path, base: str, head: str) -> RevisionDiff:
             _reproduce_commit(root, checkout, cache_directory, commit) for commit in commits
         )
         tolerances = ParamsFile(checkout / PARAMS_PATH).load("watch", dict[str, NonNegativeFloat])
-    return RevisionDiff(base_snapshot, head_snapshot, tolerances)
+    return render_revision_diff(base_snapshot, head_snapshot, tolerances)
 
 
 def _reproduce_commit(

@@ -1,6 +1,7 @@
 """Python environments with the dependency versions that a git revision pins."""
 
 import logging
+import re
 import subprocess
 import sys
 import sysconfig
@@ -8,11 +9,12 @@ import tomllib
 import venv
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hinting.core.errors import HintingError
-from hinting.core.pins import CONSTRAINTS_PATH, find_mismatched_pins, is_installed
+from hinting.core.pins import CONSTRAINTS_PATH, find_mismatched_pins
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ def use_pinned_environment(root: Path, commit: str) -> Iterator[str]:
     """
     pyproject = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))
     requirements = pyproject["project"]["dependencies"]
-    if all(map(is_installed, requirements)) and not find_mismatched_pins(root):
+    names = (re.split(r"[^\w.-]", requirement)[0] for requirement in requirements)
+    if all(any(distributions(name=name)) for name in names) and not find_mismatched_pins(root):
         yield sys.executable
         return
     logger.info("installing the libraries that %s pins", commit[:7])

@@ -35,13 +35,11 @@ class StoredScores:
     """The location of each file's contents, by its path in the project."""
 
     @classmethod
-    def from_workspace(cls, root: Path) -> Self:
-        paths = sorted((root / OUTPUTS_DIRECTORY).glob("scores/*/*.parquet"))
-        return cls("the workspace", {path.relative_to(root): path for path in paths})
-
-    @classmethod
-    def from_revision(cls, root: Path, revision: str) -> Self:
+    def from_revision(cls, root: Path, revision: str | None) -> Self:
         """Read the hashes from `dvc.lock`. `dvc.api` takes seconds, as it loads every stage."""
+        if revision is None:
+            paths = sorted((root / OUTPUTS_DIRECTORY).glob("scores/*/*.parquet"))
+            return cls("the workspace", {path.relative_to(root): path for path in paths})
         from dvc.repo import Repo
 
         commit = resolve_commit(root, revision)
@@ -56,9 +54,6 @@ class StoredScores:
                 if Path(output["path"]).is_relative_to(OUTPUTS_DIRECTORY / "scores")
             }
         return cls(revision, files)
-
-    def list_experiments(self) -> list[str]:
-        return list(dict.fromkeys(path.parent.name for path in self.files))
 
     def locate_file(self, path: Path) -> Path:
         """Return the file that has the contents of the output `path`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import dvc.api
 import pandas as pd
 
-from hinting.core.errors import HintingError
+from hinting.core.errors import check_choice
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import METRICS_DIRECTORY
 from hinting.evaluation.run_scores import read_score_tables
@@ -48,9 +48,8 @@ def run_sweep(
         run_dvc(root, "exp", "run", "--temp", *flags)
         csv_text = dvc.api.read(str(METRICS_DIRECTORY / "runs.csv"), repo=str(root), rev=name)
         runs = pd.read_csv(StringIO(csv_text), converters={"experiment": str})
-        if unknown_metrics := sorted(set(metrics) - set(runs["metric"])):
-            choices = ", ".join(runs["metric"].unique())
-            raise HintingError(f"unknown metric {unknown_metrics[0]!r}; choose from {choices}")
+        for metric in metrics:
+            check_choice("metric", metric, list(runs["metric"].unique()))
         storage = StoredScores.from_revision(root, name)
         scores = read_score_tables(runs["experiment"].unique(), storage.locate_file)
         intervals = estimate_story_intervals(average_over_epochs(scores))

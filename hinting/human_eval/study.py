@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from hinting.core.errors import HintingError
+from hinting.core.errors import HintingError, check_choice
 from hinting.core.params import ParamsFile
 from hinting.core.paths import list_runs
 from hinting.human_eval.batch_export import BATCH_PATH, sample_items, write_batch
@@ -31,10 +31,7 @@ def start_study(experiment: str, item_count: int, seed: int) -> int:
         The number of rows to rate.
     """
     params = ParamsFile()
-    if experiment not in (experiments := params.load("experiments", dict)):
-        raise HintingError(
-            f"there is no experiment {experiment!r}; choose from {', '.join(experiments)}"
-        )
+    check_choice("experiment", experiment, params.load("experiments", dict))
     runs = list_runs(
         experiment, params.load("configs", list[str]), params.load("seeds", list[int])[:1]
     )

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from dvc.utils.flatten import flatten
 from dvc.utils.serialize import dumps_yaml
 
 from hinting.alignment.config import METHODS
@@ -63,8 +64,17 @@ def record_external_inputs(config: PipelineConfig, params: ParamsFile, stages: S
             key = f"systems.{name}.{'model' if system.model else 'checkpoint'}"
             sources[f"systems.{name}"] = resolved[key] = _resolve_model(key, system.source)
 
-    state = _link_models({key: resolved.get(key, UNUSED) for key in models})
-    state += _link_sources(sources) + _create_unused_inputs(config)
+    with atomic_write(_MODELS_DIRECTORY) as directory:
+        directory.mkdir()
+        for key in models:
+            _write_link(directory / key, resolved.get(key, UNUSED), directory / key / "hub_id")
+    # These are not in `data/external/`, where a link to a file that has moved would fail `check`.
+    remove_path(LINKS_DIRECTORY)
+    for key, source in sources.items():
+        _write_link(link := LINKS_DIRECTORY.joinpath(*key.split(".")), source, link)
+    local_models = {key: name for key, name in models.items() if name and Path(name).is_dir()}
+    state = [f"{key}: {name}\n" for key, name in (local_models | sources).items()]
+    state += _create_unused_inputs(config)
     files = (file for name in config.used_sources for file in SOURCES[name])
     has_gated_files = any(isinstance(file, GatedFiles) for file in files)
     if has_gated_files or any(_iter_untracked_inputs(Path(), params)):
@@ -149,41 +159,13 @@ def _resolve_model(key: str, name: str) -> str:
         return resolve_revision(name)
 
 
-def _link_models(models: Mapping[str, str]) -> list[str]:
-    """Represent a local model by a symbolic link, and a hub model by a file with its revision.
-
-    Returns:
-        A line that describes each link.
-    """
-    lines = []
-    with atomic_write(_MODELS_DIRECTORY) as directory:
-        directory.mkdir()
-        for key, name in models.items():
-            if Path(name).is_dir():
-                (directory / key).symlink_to(Path("../../..", name))
-                lines.append(f"{key}: {name}\n")
-            else:
-                write_text(directory / key / "hub_id", f"{name}\n")
-    return lines
-
-
-def _link_sources(sources: Mapping[str, str]) -> list[str]:
-    """Represent the source of each data set and system by a link, or by a file with its hub name.
-
-    They are not in `data/external/`, where a link to a file that has moved would fail `check`.
-
-    Returns:
-        A line that describes each entry.
-    """
-    remove_path(LINKS_DIRECTORY)
-    for key, source in sources.items():
-        link = LINKS_DIRECTORY.joinpath(*key.split("."))
-        if source and Path(source).exists():
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(Path("../../..", source))
-        else:
-            write_text(link, f"{source}\n")
-    return [f"{key}: {source}\n" for key, source in sources.items()]
+def _write_link(link: Path, source: str, name_path: Path) -> None:
+    """Link to a local `source`, or else write its name, such as `ID@COMMIT`, to `name_path`."""
+    if source and Path(source).exists():
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(Path("../../..", source))
+    else:
+        write_text(name_path, f"{source}\n")
 
 
 def _create_unused_inputs(config: PipelineConfig) -> list[str]:
@@ -199,7 +181,8 @@ def _create_unused_inputs(config: PipelineConfig) -> list[str]:
 
 def _iter_untracked_inputs(root: Path, params: ParamsFile) -> Iterator[str]:
     """Yield the files that git does not track, in `data/manual/` or a path that `params` names."""
-    paths = map(Path, {str(MANUAL_DIRECTORY), *_iter_strings(params.values)})
+    texts = (v for v in flatten(params.values).values() if isinstance(v, str) and v.isprintable())
+    paths = map(Path, {str(MANUAL_DIRECTORY), *texts})
     inside = [
         str(path)
         for path in paths
@@ -213,11 +196,3 @@ def _iter_untracked_inputs(root: Path, params: ParamsFile) -> Iterator[str]:
         for file in filter(Path.is_file, files):
             if ".git" not in (relative := file.relative_to(root)).parts:
                 yield str(relative)
-
-
-def _iter_strings(value: object) -> Iterator[str]:
-    if isinstance(value, dict):
-        for child in value.values():
-            yield from _iter_strings(child)
-    elif isinstance(value, str) and value.isprintable():
-        yield value

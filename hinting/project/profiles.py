@@ -1,6 +1,5 @@
 """Parameter profiles. `profiles/base.yaml` defines the defaults, and other files override them."""
 
-from collections.abc import Iterator
 from copy import deepcopy
 from io import StringIO
 from itertools import count, filterfalse
@@ -10,9 +9,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.representer import RoundTripRepresenter
 
-from hinting.core.errors import HintingError, add_error_context
+from hinting.core.errors import HintingError, add_error_context, check_choice
 from hinting.core.fileio import write_text
-from hinting.core.params import PARAMS_PATH, ParamsFile
+from hinting.core.params import PARAMS_PATH, ParamsFile, diff_values
 
 BASE_PROFILE = Path("profiles/base.yaml")
 BACKUP_PATH = Path("params.yaml.bak")
@@ -40,8 +39,7 @@ def find_profile(root: Path, name: str) -> Path:
         )
     paths = sorted(set(root.glob("profiles/*.yaml")) - {root / BASE_PROFILE})
     profiles = {path.stem: path for path in paths}
-    if name not in profiles:
-        raise HintingError(f"unknown profile {name!r}; choose from {', '.join(profiles)}")
+    check_choice("profile", name, profiles)
     return profiles[name]
 
 
@@ -57,7 +55,9 @@ def apply_profile(root: Path, name: str) -> list[str]:
             previous_values = ParamsFile(path).values
         except HintingError:
             previous_values = "an invalid file"
-        changes = list(_describe_changes(previous_values, YAML(typ="safe").load(text), ""))
+        for key, old, new in diff_values(previous_values, YAML(typ="safe").load(text)):
+            change = "removed" if new is ... else f"{'unset' if old is ... else old} -> {new}"
+            changes.append(f"{key or PARAMS_PATH}: {change}")
         if path.read_bytes() != text.encode():
             changes = changes or [f"{PARAMS_PATH}: only comments or formatting differ"]
             _back_up_file(path, root / BACKUP_PATH)
@@ -129,16 +129,3 @@ def _merge_overlay(values: Any, overlay: Any, prefix: str) -> None:
             values.pop(key, None)
         else:
             values[key] = value
-
-
-def _describe_changes(old: Any, new: Any, key: str) -> Iterator[str]:
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        if old != new:
-            yield f"{key or PARAMS_PATH}: {old} -> {new}"
-        return
-    for name in old | new:
-        child_key = f"{key}.{name}".lstrip(".")
-        if name in new:
-            yield from _describe_changes(old.get(name), new[name], child_key)
-        else:
-            yield f"{child_key}: removed"

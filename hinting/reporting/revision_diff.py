@@ -2,83 +2,57 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from hinting.core.markdown import MISSING_VALUE, format_code_span, format_table
+from hinting.core.params import diff_values
 from hinting.reporting.regressions import RevisionSnapshot, check_watched_metrics
 
 _MAX_ROWS = 150
 """The row limit per table or list, so that the output fits in a GitHub comment."""
 
 
-@dataclass(frozen=True)
-class RevisionDiff:
-    """A comparison of two reproduced revisions."""
+def render_revision_diff(
+    base: RevisionSnapshot, head: RevisionSnapshot, tolerances: Mapping[str, float]
+) -> tuple[str, bool]:
+    """Return the gate's status with tables of what changed, and whether the gate passed.
 
-    base: RevisionSnapshot
-    head: RevisionSnapshot
-    tolerances: Mapping[str, float]
-    """The allowed degradation by metric name, which applies to every experiment and variant."""
-
-    def find_regressions(self) -> Iterator[str]:
-        """Yield a message for each watched metric that fails the gate."""
-        checks = check_watched_metrics(self.base, self.head, self.tolerances)
-        return (message for message, is_failure in checks if is_failure)
-
-    def render_markdown(self) -> str:
-        """Return the pass or fail status, then tables of the changed parameters and metrics."""
-        blocks = [f"## Metrics: {self.base.commit[:7]} → {self.head.commit[:7]}"]
-        checks = list(check_watched_metrics(self.base, self.head, self.tolerances))
-        if not any(is_failure for _, is_failure in checks):
-            blocks.append("**Passed:** no watched metric is significantly worse.")
-        for heading, status in (("**Failed.**", True), ("Worse, but not significantly:", False)):
-            if bullets := [
-                f"- {message}." for message, is_failure in checks if is_failure == status
-            ]:
-                blocks += [heading, "\n".join(bullets[:_MAX_ROWS])]
-        return "\n\n".join([*blocks, *self._render_params(), *self._render_metrics()]) + "\n"
-
-    def _render_params(self) -> Iterator[str]:
-        base, head = self.base.params, self.head.params
-
-        def format_value(params: Mapping[str, Any], name: str) -> str:
-            return format_code_span(json.dumps(params[name])) if name in params else MISSING_VALUE
-
-        rows = [
-            [format_code_span(name), format_value(base, name), format_value(head, name)]
-            for name in _find_changed_keys(base, head)
-        ]
-        yield from _render_section("parameter", ["base", "head"], rows, label_column_count=3)
-
-    def _render_metrics(self) -> Iterator[str]:
-        base, head = self.base.metrics, self.head.metrics
-
-        def format_change(name: str) -> str:
-            if name not in base or name not in head:
-                return "**vanished**" if name in base else "new"
-            before, after = base[name], head[name]
-            return "undefined" if before is None or after is None else f"{after - before:+.3f}"
-
-        def get_sort_key(name: str) -> tuple[bool, bool]:
-            """Sort watched metrics first, and removed metrics first within each group."""
-            return name.rpartition(".")[2] not in self.tolerances, name in head
-
-        rows = [
-            [
-                format_code_span(name),
-                *(str(metrics.get(name, MISSING_VALUE)) for metrics in (base, head)),
-                format_change(name),
-            ]
-            for name in sorted(_find_changed_keys(base, head), key=get_sort_key)
-        ]
-        if removed_count := len(base.keys() - head.keys()):
-            yield f"{removed_count} metric(s) have vanished."
-        yield from _render_section("metric", ["base", "head", "change"], rows, label_column_count=1)
+    Args:
+        tolerances: The allowed degradation by metric name, for every experiment and variant.
+    """
+    blocks = [f"## Metrics: {base.commit[:7]} → {head.commit[:7]}"]
+    checks = list(check_watched_metrics(base, head, tolerances))
+    if has_passed := not any(is_failure for _, is_failure in checks):
+        blocks.append("**Passed:** no watched metric is significantly worse.")
+    for heading, status in (("**Failed.**", True), ("Worse, but not significantly:", False)):
+        if bullets := [f"- {message}." for message, is_failure in checks if is_failure == status]:
+            blocks += [heading, "\n".join(bullets[:_MAX_ROWS])]
+    parameter_rows = [
+        [format_code_span(name), _format_parameter(before), _format_parameter(after)]
+        for name, before, after in diff_values(base.params, head.params)
+    ]
+    blocks += _render_section("parameter", ["base", "head"], parameter_rows, label_column_count=3)
+    if removed_count := len(base.metrics.keys() - head.metrics.keys()):
+        blocks.append(f"{removed_count} metric(s) have vanished.")
+    changes = list(diff_values(base.metrics, head.metrics))
+    # Watched metrics come first, and removed metrics first within each group.
+    changes.sort(key=lambda row: (row[0].rpartition(".")[2] not in tolerances, row[2] is not ...))
+    rows = [_format_metric_row(*change) for change in changes]
+    blocks += _render_section("metric", ["base", "head", "change"], rows, label_column_count=1)
+    return "\n\n".join(blocks) + "\n", has_passed
 
 
-def _find_changed_keys(base: Mapping[str, Any], head: Mapping[str, Any]) -> list[str]:
-    return [name for name in {**base, **head} if base.get(name, ...) != head.get(name, ...)]
+def _format_parameter(value: object) -> str:
+    return MISSING_VALUE if value is ... else format_code_span(json.dumps(value))
+
+
+def _format_metric_row(name: str, before: Any, after: Any) -> list[str]:
+    if before is ... or after is ...:
+        change = "new" if before is ... else "**vanished**"
+    else:
+        change = "undefined" if before is None or after is None else f"{after - before:+.3f}"
+    cells = (MISSING_VALUE if value is ... else str(value) for value in (before, after))
+    return [format_code_span(name), *cells, change]
 
 
 def _render_section(

@@ -1,6 +1,6 @@
 """Every task by name."""
 
-from hinting.core.errors import HintingError
+from hinting.core.errors import check_choice
 from hinting.core.registry import Registry
 from hinting.tasks.assertions import AssertionsTask
 from hinting.tasks.base import Task
@@ -17,8 +17,7 @@ def register_task(task_class: type[Task]) -> type[Task]:
 
 
 def get_task(name: str) -> Task:
-    if name not in TASKS:
-        raise HintingError(f"unknown task {name!r}; choose from {', '.join(TASKS)}")
+    check_choice("task", name, TASKS)
     return TASKS[name]
 
 

@@ -9,8 +9,8 @@ from dvc.utils.flatten import flatten
 from scipy import stats
 
 from hinting.evaluation.run_scores import summarize_runs
-from hinting.reporting.regressions import ALPHA, RevisionSnapshot
-from hinting.reporting.revision_diff import RevisionDiff
+from hinting.reporting.regressions import ALPHA, RevisionSnapshot, check_watched_metrics
+from hinting.reporting.revision_diff import render_revision_diff
 
 COLUMNS = ["experiment", "config", "seed", "metric", "value", "resamples"]
 BASE_SCORES = {"bleu": [40, 42], "rouge1": [17, 21], "validation_loss": [1.20, 1.23]}
@@ -37,12 +37,15 @@ def make_revision(scores, story_noise=1.0, params=None, first_seed=0):
     )
 
 
+def find_regressions(base, head, tolerances):
+    checks = check_watched_metrics(base, head, tolerances)
+    return [message for message, is_failure in checks if is_failure]
+
+
 def find_regression_messages(head_scores, tolerances=TOLERANCES, **options):
     head = {name: values for name, values in (BASE_SCORES | head_scores).items() if values}
     return list(
-        RevisionDiff(
-            make_revision(BASE_SCORES), make_revision(head, **options), tolerances
-        ).find_regressions()
+        find_regressions(make_revision(BASE_SCORES), make_revision(head, **options), tolerances)
     )
 
 
@@ -70,7 +73,7 @@ def test_find_regressions_reports_only_significant_changes(scores, expected, fir
 @pytest.mark.parametrize("seed_count", [1, 3])
 def test_find_regressions_detects_halved_train_examples(seed_count):
     base, head = (make_revision({"train_examples": [count] * seed_count}) for count in (64, 32))
-    assert list(RevisionDiff(base, head, {"train_examples": 0}).find_regressions()) == [
+    assert list(find_regressions(base, head, {"train_examples": 0})) == [
         "`e.hint.train_examples` fell by 32, and its tolerance is 0"
     ]
 
@@ -81,14 +84,14 @@ def test_find_regressions_requires_bootstrap_significance():
 
 def test_find_regressions_uses_only_bootstrap_with_one_seed():
     base, head = (make_revision({"bleu": [value]}) for value in (40, 30))
-    assert len(list(RevisionDiff(base, head, {"bleu": 1}).find_regressions())) == 1
-    assert list(RevisionDiff(base, head, {"bleu": 11}).find_regressions()) == []
+    assert len(list(find_regressions(base, head, {"bleu": 1}))) == 1
+    assert list(find_regressions(base, head, {"bleu": 11})) == []
 
 
 def test_find_regressions_rarely_reports_seed_noise():
     rng = np.random.default_rng(0)
     failures = [
-        any(RevisionDiff(*revisions, {"bleu": 0}).find_regressions())
+        any(find_regressions(*revisions, {"bleu": 0}))
         for _ in range(200)
         for revisions in [[make_revision({"bleu": rng.normal(50, 5, 4)}) for _ in range(2)]]
     ]
@@ -110,8 +113,9 @@ def test_find_regressions_keeps_its_rate_when_some_configurations_change(changed
     for _ in range(150):
         base = rng.normal(50, 5, (3, 2))
         head = np.vstack([rng.normal(50, 5, (changed_count, 2)), base[changed_count:]])
-        diff = RevisionDiff(make_snapshot(base), make_snapshot(head), {"bleu": 0})
-        failures.append(any(diff.find_regressions()))
+        failures.append(
+            any(find_regressions(make_snapshot(base), make_snapshot(head), {"bleu": 0}))
+        )
     assert sum(failures) <= stats.binom.ppf(0.99, len(failures), ALPHA)
 
 
@@ -123,14 +127,14 @@ def test_find_regressions_reports_different_items_although_the_score_rose(item_c
     base, head = (make_revision({"bleu": values}) for values in ([40, 42], [50, 53]))
     base = replace(base, runs=base.runs.assign(items_hash="all", item_count=60))
     head = replace(head, runs=head.runs.assign(items_hash="easy", item_count=item_count))
-    assert list(RevisionDiff(base, head, {"bleu": 1}).find_regressions()) == [
+    assert list(find_regressions(base, head, {"bleu": 1})) == [
         f"`e.hint.bleu` was scored on different items: {cause}"
     ]
 
 
 def test_render_markdown_lists_a_loss_that_is_not_significant():
     base, head = (make_revision({"bleu": values}) for values in ([40, 42], [30, 41]))
-    text = RevisionDiff(base, head, {"bleu": 1}).render_markdown()
+    text, _ = render_revision_diff(base, head, {"bleu": 1})
     assert "**Passed" in text
     assert "Worse, but not significantly:\n\n- `e.hint.bleu` fell by 5.5," in text
 
@@ -143,12 +147,12 @@ def test_find_regressions_reports_unknown_watched_metric():
 
 def test_render_markdown_lists_removed_unwatched_metric():
     head = make_revision({"bleu": BASE_SCORES["bleu"]})
-    text = RevisionDiff(make_revision(BASE_SCORES), head, {"bleu": 1}).render_markdown()
+    text, _ = render_revision_diff(make_revision(BASE_SCORES), head, {"bleu": 1})
     assert "**Passed" in text
     assert "| `e.hint.rouge1` | 19.0 | – | **vanished** |" in text
 
 
 def test_render_markdown_escapes_parameter_values():
     head = make_revision(BASE_SCORES, params={"hint.p": "a|b` <img> @team"})
-    text = RevisionDiff(make_revision(BASE_SCORES), head, {}).render_markdown()
+    text, _ = render_revision_diff(make_revision(BASE_SCORES), head, {})
     assert '| `hint.p` | `0.5` | `` "a\\|b` <img> @team" `` |' in text
