@@ -56,14 +56,10 @@ class Hint:
     position: HintPosition = "end"
 
     @classmethod
-    def from_assertion(
-        cls, assertion: Assertion, names: Iterable[str], position: HintPosition = "end"
-    ) -> Self:
+    def from_assertion(cls, assertion: Assertion, names: Iterable[str]) -> Self:
         """Create a hint from the parts of `assertion` in `names`, in the assertion's order."""
         selected_names = set(names)
-        return cls(
-            tuple(part for part in assertion.items() if part[0] in selected_names), None, position
-        )
+        return cls(tuple(part for part in assertion.items() if part[0] in selected_names))
 
 
 @dataclass(frozen=True, slots=True)

@@ -19,6 +19,8 @@ from hinting.evaluation.predictions import (
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score, Scores
 from hinting.tasks.base import Task
 
+_CONTROL_MEASURES = ("bleu", "exact", "rest_bleu", "parsed")
+
 
 @dataclass(frozen=True)
 class ControlScorer:
@@ -34,24 +36,13 @@ class ControlScorer:
                 scores |= self._score_conditions(predictions, split, constrained)
             for name, condition in list_conditions(self.task).items():
                 if group := predictions.get(QueryGroup(split, name)):
-                    measures = self._score_measures(condition, group).items()
+                    measures = self.score_condition(group, condition).items()
                     scores |= add_keys({f"probe_{m}_{name}": score for m, score in measures}, split)
         return scores
 
     def is_hint_followed(self, prediction: Prediction) -> bool:
         """Whether the output parses and has every hinted part word for word."""
         return _is_exact_match(self._pair_with_hint(prediction))
-
-    def score_condition(self, group: Sequence[Prediction]) -> Scores:
-        """Score outputs whose hints are parts of their first reference."""
-        hinted = [self._pair_with_hint(prediction) for prediction in group]
-        is_parsed = [self.task.parse_output(*prediction) is not None for prediction in group]
-        return {
-            "bleu": compute_bleu(hinted, self.bootstrap),
-            "exact": self._score_exact_match(hinted),
-            "rest_bleu": compute_bleu(list(map(self._pair_rest, group)), self.bootstrap),
-            "parsed": self.bootstrap.resample_mean(group, is_parsed, scale=100),
-        }
 
     def _score_conditions(
         self, predictions: Predictions, split: str, constrained: bool
@@ -64,17 +55,19 @@ class ControlScorer:
         }
         means = {
             f"control_{measure}": np.mean([scores[measure] for scores in by_condition.values()], 0)
-            for measure in next(iter(by_condition.values()), ())
+            for measure in _CONTROL_MEASURES
+            if by_condition and all(measure in scores for scores in by_condition.values())
         }
         bleus = {f"control_bleu_{name}": scores["bleu"] for name, scores in by_condition.items()}
         return add_keys(means | bleus, split, constrained)
 
-    def _score_measures(self, condition: Condition, group: Sequence[Prediction]) -> Scores:
-        """Return each of the condition's measures, except `rest_bleu` if no part is left."""
+    def score_condition(self, group: Sequence[Prediction], test: Condition | None = None) -> Scores:
+        """Return the measures of `test` or of Table 4, except `rest_bleu` if no part is left."""
         pairs = hint_pairs = list(map(self._pair_with_hint, group))
-        if condition.recovers_reference:
+        if test and test.recovers_reference:
             pairs = [self._pair_with_reference(p, _get_hinted_parts(p)) for p in group]
         rest_pairs = [pair for pair in map(self._pair_rest, group) if pair.example.references[0]]
+        is_parsed = (self.task.parse_output(*prediction) is not None for prediction in group)
         measures: dict[str, Callable[[], Score]] = {
             "bleu": lambda: compute_bleu(pairs, self.bootstrap),
             "exact": lambda: self._score_exact_match(pairs),
@@ -83,8 +76,10 @@ class ControlScorer:
                 group, list(map(self._contains_hint, group)), scale=100
             ),
             "rest_bleu": lambda: compute_bleu(rest_pairs, self.bootstrap),
+            "parsed": lambda: self.bootstrap.resample_mean(group, list(is_parsed), scale=100),
         }
-        return {m: measures[m]() for m in condition.measures if rest_pairs or m != "rest_bleu"}
+        names = test.measures if test else _CONTROL_MEASURES
+        return {m: measures[m]() for m in names if rest_pairs or m != "rest_bleu"}
 
     def _contains_hint(self, prediction: Prediction) -> bool:
         assertion = self.task.parse_output(*prediction)
@@ -124,7 +119,7 @@ def list_control_score_names(task: Task) -> list[str]:
     conditions = list_conditions(task).items()
     names = [f"probe_{m}_{name}" for name, condition in conditions for m in condition.measures]
     if task.control_conditions:
-        names += (f"control_{measure}" for measure in ("bleu", "exact", "rest_bleu", "parsed"))
+        names += (f"control_{measure}" for measure in _CONTROL_MEASURES)
     return names + [f"control_bleu_{name}" for name in task.control_conditions]
 
 

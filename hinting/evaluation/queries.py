@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import NamedTuple
 
 from hinting.core.config import BaseConfig, bounded_field
 from hinting.core.datatypes import Example, Hint, select_stable_subset
@@ -25,11 +24,6 @@ class QueryConfig(BaseConfig):
     max_control: int | None = bounded_field(ge=1)
 
 
-class Query(NamedTuple):
-    group: QueryGroup
-    example: Example
-
-
 @dataclass(frozen=True)
 class QueryBuilder:
     task: Task
@@ -42,7 +36,7 @@ class QueryBuilder:
         test: Sequence[Example],
         showcase: Sequence[Example],
         extra_tests: Mapping[str, Sequence[Example]] | None = None,
-    ) -> Iterator[Query]:
+    ) -> Iterator[tuple[QueryGroup, Example]]:
         """Yield unhinted and hinted queries.
 
         Args:
@@ -52,21 +46,21 @@ class QueryBuilder:
         validation = select_stable_subset(validation, self.config.max_validation)
         for split, examples in (("validation", validation), ("showcase", showcase)):
             for example in examples:
-                yield Query(QueryGroup(split), example)
+                yield QueryGroup(split), example
                 hinted = example.with_hint(build_own_hint(self.task, example))
-                yield Query(QueryGroup(split, GOLD_HINT), hinted)
+                yield QueryGroup(split, GOLD_HINT), hinted
         for split, examples in {"test": test, **(extra_tests or {})}.items():
             for example in select_stable_subset(examples, self.config.max_test):
-                yield Query(QueryGroup(split), example)
+                yield QueryGroup(split), example
         context = ConditionContext(self.task, test, self.substituter)
         for example in select_stable_subset(test, self.config.max_control):
             for condition, parts in self.task.control_conditions.items():
                 hint = Hint.from_assertion(self.task.parse_reference(example), parts)
                 for constrained in (False, True):
-                    yield Query(QueryGroup("test", condition, constrained), example.with_hint(hint))
+                    yield QueryGroup("test", condition, constrained), example.with_hint(hint)
             rng = Random(example.id)
             for name, (build_hint, *_) in list_conditions(self.task).items():
                 if result := build_hint(example, rng, context):
                     if not isinstance(result, Hint):
                         result = self.task.build_hint(result, CONDITIONS.describe_entry(name))
-                    yield Query(QueryGroup("test", name), example.with_hint(result))
+                    yield QueryGroup("test", name), example.with_hint(result)

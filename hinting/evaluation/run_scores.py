@@ -11,6 +11,7 @@ from hinting.core.paths import ExperimentPaths, Run
 from hinting.data.io.parquet import count_rows
 from hinting.evaluation.statistics.significance import average_over_epochs
 
+SCORE_FILES = ("quality.parquet", "control.parquet")
 VALIDATION_LOSS = "validation_loss"
 TRAINING_METRICS = (VALIDATION_LOSS, "train_examples")
 """Metrics of a run's training rather than its predictions. They have no bootstrap resamples."""
@@ -25,13 +26,8 @@ def read_score_tables(
     return pd.concat(
         pd.read_parquet(locate_file(path)).assign(experiment=name)
         for name in experiments
-        for path in list_score_paths(name)
+        for path in map(ExperimentPaths(name).scores_directory.joinpath, SCORE_FILES)
     )
-
-
-def list_score_paths(experiment: str) -> list[Path]:
-    directory = ExperimentPaths(experiment).scores_directory
-    return [directory / "quality.parquet", directory / "control.parquet"]
 
 
 def get_item_scores_path(experiment: str) -> Path:

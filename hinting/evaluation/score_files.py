@@ -8,10 +8,9 @@ from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.data.io.parquet import from_row, read_rows
 from hinting.data.io.tabular import PARQUET_SUFFIX, iter_text_files
-from hinting.data.readers.system_outputs import read_outputs
+from hinting.data.readers.system_outputs import UNHINTED_TEST, match_outputs, read_output_groups
 from hinting.data.registry import READERS, load_reader
 from hinting.evaluation.metrics.bleu import UNDEFINED_REASON
-from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.metrics.overlap import OverlapScorer, get_metric_signatures
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
@@ -36,14 +35,16 @@ def score_files(
     if references_path is None and not is_pipeline_output:
         raise HintingError(f"give --references, as {outputs_path} is not a file of the pipeline")
     items = _read_items(task, references_path or outputs_path)
+    rows = read_output_groups(outputs_path).get(UNHINTED_TEST, [])
     # The pipeline's file has only the items that it tested.
-    if not (outputs := read_outputs(outputs_path, items, allow_missing=is_pipeline_output)):
+    if not (outputs := match_outputs(str(outputs_path), rows, items, items, is_pipeline_output)):
         raise HintingError(f"{outputs_path} has no unhinted outputs in the split `test`")
     if len(outputs) < len(items):
         logger.warning("%s covers %d of the %d items", outputs_path, len(outputs), len(items))
     predictions = [Prediction(item, outputs[item.id]) for item in items if item.id in outputs]
     scorer = OverlapScorer(WordNet.from_installed_package(), NO_RESAMPLES)
-    scores = flatten_keys(MetricContext(task, scorer).score_split(predictions))
+    results = MetricContext(task, scorer).score_split(predictions)
+    scores = {key.flat_name: score for key, score in results.items()}
     undefined = {name: UNDEFINED_REASON for name, score in scores.items() if math.isnan(score[0])}
     return {
         "items": len(predictions),

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from statistics import fmean, median
+
+from nltk.metrics import AnnotationTask, interval_distance
 
 from hinting.core.errors import HintingError
 from hinting.core.paths import Run
@@ -73,11 +74,7 @@ def compute_krippendorff_alpha(items: Sequence[Sequence[int]]) -> float | None:
     Args:
         items: The ratings of each item, at least two per item.
     """
-
-    def compute_disagreement(values: Sequence[int]) -> float:
-        return sum((a - b) ** 2 for a, b in combinations(values, 2)) / (len(values) - 1)
-
-    pooled_values = [value for values in items for value in values]
-    if len(set(pooled_values)) < 2:
+    rows = [(rater, i, value) for i, item in enumerate(items) for rater, value in enumerate(item)]
+    if len({value for *_, value in rows}) < 2:
         return None
-    return 1 - sum(map(compute_disagreement, items)) / compute_disagreement(pooled_values)
+    return float(AnnotationTask(rows, interval_distance).alpha())

@@ -89,9 +89,6 @@ class ReportData:
         datasets = self.experiments[experiment].get("test_datasets") or ()
         return [*datasets, *([EVENTS_DATASET] if has_events else [])]
 
-    def uses_sample_data(self, experiment: str) -> bool:
-        return bool(self.read_json(experiment, "origin")["uses_sample"])
-
     def list_systems(self, experiment: str, kind: SystemKind) -> list[str]:
         """Return the names of the outside systems or of the baselines."""
         rows = (row for row in self._untrained_rows if row.experiment == experiment)

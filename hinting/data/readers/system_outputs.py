@@ -35,18 +35,6 @@ class OutputRow(NamedTuple):
     """Whether `id` may be of no item. A GLUCOSE submission has a cell for every dimension."""
 
 
-def read_outputs(
-    path: Path, items: Sequence[Example], allow_missing: bool = False
-) -> dict[str, str]:
-    """Return the unhinted outputs by item id. An empty output is valid.
-
-    Raises:
-        HintingError: If an id is repeated or unknown, or missing without `allow_missing`.
-    """
-    rows = read_output_groups(path).get(UNHINTED_TEST, [])
-    return match_outputs(str(path), rows, items, items, allow_missing)
-
-
 def read_output_groups(path: Path) -> dict[GroupKey, list[OutputRow]]:
     """Return the rows of each query group. Of a run's several epochs, only the last is read."""
     groups: dict[GroupKey, list[OutputRow]] = defaultdict(list)
@@ -125,7 +113,7 @@ def _require_same_hint(row: Row, query: Example) -> None:
     for index, column in enumerate(("hint_parts", "hint_texts")):
         expected = [part[index] for part in parts]
         actual = _read_string_list(row, column) if column in row.cells else expected
-        if _normalize_texts(actual) != _normalize_texts(expected):
+        if list(map(str.split, actual)) != list(map(str.split, expected)):
             raise row.make_error(
                 f"`{column}` is {row.get_raw(column)[:200] or 'empty'}, but the query's is "
                 f"{json.dumps(expected, ensure_ascii=False)}; answer the current queries"
@@ -143,10 +131,6 @@ def _read_string_list(row: Row, column: str) -> list[str]:
         return [ast.literal_eval(literal) for literal in _STRING_LITERAL_PATTERN.findall(text)]
     except (SyntaxError, ValueError) as error:
         raise row.make_error(f"`{column}` is not a list of strings") from error
-
-
-def _normalize_texts(texts: Sequence[str]) -> list[str]:
-    return [" ".join(text.split()) for text in texts]
 
 
 def _iter_glucose_submission(file: TextFile) -> Iterator[OutputRow]:

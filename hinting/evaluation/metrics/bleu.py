@@ -10,7 +10,7 @@ from sacrebleu.metrics.bleu import BLEU
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score
 
-_BLEU = BLEU(force=True)
+_BLEU = BLEU(force=True, effective_order=True)
 UNDEFINED_REASON = (
     "every output and its closest reference have fewer words than the n-gram order, "
     "so BLEU has nothing to count"
@@ -42,19 +42,9 @@ def compute_bleu(
         )
         return float(score.score)
 
-    item_counts = [_count_ngrams(output, example.references) for example, output in predictions]
+    item_counts = [score_sentence(output, item.references)[1] for item, output in predictions]
     statistics = [(max(counts[:2]) >= order, *counts) for counts in item_counts]
     return bootstrap.resample_metric(predictions, statistics, compute_from_sums)
-
-
-def compute_sentence_bleu(prediction: Prediction) -> float:
-    """Return sacreBLEU's `sentence_bleu`, which ignores n-gram orders longer than the output."""
-    counts = _count_ngrams(prediction.output, prediction.example.references)
-    matches, totals = list(counts[2:6]), list(counts[6:])
-    score = BLEU.compute_bleu(
-        matches, totals, counts[0], counts[1], _BLEU.smooth_method, effective_order=True
-    )
-    return float(score.score)
 
 
 def get_bleu_signature(predictions: Sequence[Prediction]) -> str:
@@ -65,7 +55,7 @@ def get_bleu_signature(predictions: Sequence[Prediction]) -> str:
 
 
 @lru_cache(maxsize=100_000)
-def _count_ngrams(output: str, references: tuple[str, ...]) -> tuple[int, ...]:
-    """Return the output and reference lengths, 4 n-gram match counts and 4 n-gram totals."""
-    score = _BLEU.corpus_score([output], [[reference] for reference in references])
-    return score.sys_len, score.ref_len, *score.counts, *score.totals
+def score_sentence(output: str, references: tuple[str, ...]) -> tuple[float, tuple[int, ...]]:
+    """Return `sentence_bleu`, and the two lengths, 4 n-gram match counts and 4 n-gram totals."""
+    score = _BLEU.sentence_score(output, references)
+    return score.score, (score.sys_len, score.ref_len, *score.counts, *score.totals)

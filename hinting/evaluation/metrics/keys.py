@@ -26,7 +26,3 @@ def add_keys(
     scores: Mapping[str, Value], split: str = "test", constrained: bool = False
 ) -> dict[MetricKey, Value]:
     return {MetricKey(name, split, constrained): score for name, score in scores.items()}
-
-
-def flatten_keys(scores: Mapping[MetricKey, Value]) -> dict[str, Value]:
-    return {key.flat_name: score for key, score in scores.items()}

@@ -10,7 +10,7 @@ from nltk import PorterStemmer, word_tokenize
 from nltk.translate.meteor_score import meteor_score
 from rouge_score.rouge_scorer import RougeScorer
 
-from hinting.evaluation.metrics.bleu import compute_bleu, compute_sentence_bleu, get_bleu_signature
+from hinting.evaluation.metrics.bleu import compute_bleu, get_bleu_signature, score_sentence
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler, Score
 from hinting.text.wordnet import WordNet
@@ -46,7 +46,7 @@ class OverlapScorer:
     def compute_item_score(self, name: str, prediction: Prediction) -> float:
         """Return the score of one item, from 0 to 100. `bleu` is sentence BLEU."""
         if name == "bleu":
-            return compute_sentence_bleu(prediction)
+            return score_sentence(prediction.output, prediction.example.references)[0]
         return 100 * self._score_item_cached(prediction.output, prediction.example.references)[name]
 
     def _tokenize_for_rouge(self, text: str) -> list[str]:

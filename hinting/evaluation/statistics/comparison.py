@@ -1,9 +1,8 @@
 """Paired tests and per-item differences between any two systems, from their stored scores."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -104,29 +103,15 @@ def find_largest_differences(
         for items in (a_items, b_items)
     )
     distances = (b_means - a_means).abs().round(6)
-    item_ids = list(
-        distances[distances > 0].sort_values(ascending=False, kind="stable").index[:count]
-    )
-    a_rows, b_rows = (_group_rows_by_id(items, item_ids) for items in (a_items, b_items))
-
-    def build_result(score: float, rows: list[dict[str, Any]]) -> ItemResult:
-        return ItemResult(score, {row["seed"]: row["output"] for row in rows})
-
-    return [
-        ItemDifference(
-            from_row(b_rows[item_id][0]),
-            build_result(a_means[item_id], a_rows[item_id]),
-            build_result(b_means[item_id], b_rows[item_id]),
-        )
-        for item_id in item_ids
-    ]
-
-
-def _group_rows_by_id(items: pa.Table, item_ids: list[str]) -> dict[str, list[dict[str, Any]]]:
-    rows = defaultdict(list)
-    for row in items.filter(pc.is_in(items["id"], pa.array(item_ids, pa.string()))).to_pylist():
-        rows[row["id"]].append(row)
-    return rows
+    ranking = distances[distances > 0].sort_values(ascending=False, kind="stable")
+    differences = []
+    for item_id in ranking.index[:count]:
+        results = []
+        for items, means in ((a_items, a_means), (b_items, b_means)):
+            rows = items.filter(pc.field("id") == item_id).to_pylist()
+            results.append(ItemResult(means[item_id], {row["seed"]: row["output"] for row in rows}))
+        differences.append(ItemDifference(from_row(rows[0]), *results))
+    return differences
 
 
 def _check_resampling(a: Side, b: Side) -> None:

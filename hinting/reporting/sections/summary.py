@@ -19,7 +19,7 @@ from hinting.reporting.tables import build_score_table, get_headline_headings
 
 def render_summary(data: ReportData) -> Iterator[Block]:
     yield "## Headline"
-    if on_sample := list(filter(data.uses_sample_data, data.experiments)):
+    if on_sample := [n for n in data.experiments if data.read_json(n, "origin")["uses_sample"]]:
         scope = "" if len(on_sample) == len(data.experiments) else f" of {', '.join(on_sample)}"
         yield (
             f"**The numbers{scope} show the machinery and are not results:** "

@@ -7,11 +7,8 @@ import pytest
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.errors import HintingError
 from hinting.data.readers.glucose import read_glucose
-from hinting.data.readers.system_outputs import (
-    match_outputs,
-    read_output_groups,
-    read_outputs,
-)
+from hinting.data.readers.system_outputs import match_outputs, read_output_groups
+from tests.utils.scores import read_outputs
 
 STORY = Story("", ("One.",))
 ITEMS = [

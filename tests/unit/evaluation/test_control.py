@@ -9,13 +9,13 @@ from hinting.core.datatypes import Example, Story
 from hinting.data.readers.glucose import read_glucose
 from hinting.evaluation.control import ControlScorer
 from hinting.evaluation.metrics.bleu import compute_bleu
-from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.predictions import Prediction
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
 from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES
 from hinting.evaluation.systems.baselines import BaselinePredictor
 from hinting.hints.transforms import WordSubstituter
 from hinting.tasks.registry import TASKS
+from tests.utils.scores import flatten_keys
 from tests.utils.tiny_models import SAMPLE
 
 GLUCOSE = TASKS["glucose"]
@@ -49,8 +49,8 @@ def score_system(queries):
 @pytest.mark.parametrize("task", ["glucose", "paracomet"])
 def test_probe_queries_hint_inferred_part_with_non_reference_text(queries, task):
     conditions = ("foreign", "syn", "ant", "keywords")
-    probes = [query for query in queries[task] if query.group.condition in conditions]
-    assert len({query.group.condition for query in probes}) == 4
+    probes = [(group, item) for group, item in queries[task] if group.condition in conditions]
+    assert len({group.condition for group, _ in probes}) == 4
     for (_, condition, _), example in probes:
         ((name, text),) = example.hint.parts
         assert name == TASKS[task].get_inferred_part(example)

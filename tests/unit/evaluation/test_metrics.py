@@ -18,9 +18,7 @@ from hinting.core.errors import HintingError
 from hinting.data.readers.assertions import read_assertions
 from hinting.data.readers.glucose import read_glucose
 from hinting.data.readers.paracomet import read_paracomet_gold
-from hinting.data.readers.system_outputs import read_outputs
 from hinting.evaluation.metrics.bleu import compute_bleu
-from hinting.evaluation.metrics.keys import flatten_keys
 from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import Prediction
@@ -29,6 +27,7 @@ from hinting.evaluation.statistics.bootstrap import NO_RESAMPLES, BootstrapSampl
 from hinting.tasks.paracomet import TEMPLATES
 from hinting.tasks.registry import TASKS
 from tests.utils.project import TemporaryProject
+from tests.utils.scores import flatten_keys, read_outputs
 from tests.utils.tiny_models import SAMPLE
 
 ROUGE_TYPES = ["rouge1", "rouge2", "rougeL", "rougeLsum"]

@@ -2,13 +2,12 @@
 
 import csv
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
 import pytest
-from nltk.metrics.agreement import AnnotationTask
-from nltk.metrics.distance import interval_distance
 
 from hinting.core.datatypes import Story
 from hinting.core.errors import HintingError
@@ -181,13 +180,15 @@ def test_summarize_ratings_computes_medians_plausibility_and_alpha():
     summary, _ = summarize_values([(5, 5, 1), (2, 2, 5), (3, 3, 3), (2, 3), ()])
     assert (summary.items, summary.ratings, summary.rating, summary.plausible) == (4, 11, 3.125, 50)
     rng = Random(0)
-    summary, ratings = summarize_values(
-        [rng.choices(range(index % 3 + 1, 6), k=1 + index % 4) for index in range(40)]
-    )
-    nltk_task = AnnotationTask(
-        [(rater, item, rating) for item, rater, rating in ratings], interval_distance
-    )
-    assert summary.alpha == pytest.approx(nltk_task.alpha())
+    items = [rng.choices(range(index % 3 + 1, 6), k=1 + index % 4) for index in range(40)]
+
+    def compute_disagreement(values):
+        return sum((a - b) ** 2 for a, b in combinations(values, 2)) / (len(values) - 1)
+
+    pairable = [values for values in items if len(values) > 1]
+    pooled = [value for values in pairable for value in values]
+    expected = 1 - sum(map(compute_disagreement, pairable)) / compute_disagreement(pooled)
+    assert summarize_values(items)[0].alpha == pytest.approx(expected)
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from hinting.evaluation.metrics.overlap import OverlapScorer
 from hinting.evaluation.metrics.registry import MetricContext
 from hinting.evaluation.predictions import QUERY_COLUMNS, read_systems
 from hinting.evaluation.queries import QueryBuilder, QueryConfig
-from hinting.evaluation.run_scores import get_item_scores_path, list_score_paths
+from hinting.evaluation.run_scores import SCORE_FILES, get_item_scores_path
 from hinting.evaluation.score_table import write_scores
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.evaluation.systems.baselines import BaselinePredictor
@@ -86,7 +86,9 @@ class SimulatedProject:
             OverlapScorer(self.wordnet, bootstrap),
             list(read_systems(experiment, runs)),
         )
-        quality_path, control_path = list_score_paths(experiment)
+        quality_path, control_path = map(
+            ExperimentPaths(experiment).scores_directory.joinpath, SCORE_FILES
+        )
         context = MetricContext(task, scorer)
         write_scores(quality_path, systems, context.score_predictions, bootstrap)
         write_scores(

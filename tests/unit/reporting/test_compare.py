@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from typer.testing import CliRunner
 
 from hinting.cli import app
 from hinting.core.errors import HintingError
-from hinting.evaluation.run_scores import list_score_paths
+from hinting.evaluation.run_scores import SCORE_FILES
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.evaluation.statistics.contrasts import TEST_TABLES
 from tests.unit.reporting.simulated_project import SimulatedProject
@@ -113,7 +114,7 @@ def test_compare_reads_scores_without_story_counts_or_runtimes(run_compare, tmp_
     shutil.copytree("outputs/scores/own", tmp_path / "outputs/scores/own")
     shutil.copy("dvc.yaml", tmp_path)
     monkeypatch.chdir(tmp_path)
-    for path in list_score_paths("own"):
+    for path in map(Path("outputs/scores/own").joinpath, SCORE_FILES):
         columns = ["story_count", "train_device", "train_threads"]
         pd.read_parquet(path).drop(columns=columns).to_parquet(path)
     earlier = run_compare("own/none", "own/hint", "--json")["meteor"]
