@@ -37,7 +37,7 @@ def graph(
     from hinting.core.fileio import atomic_write
     from hinting.inference.graph.caption import format_size
     from hinting.inference.graph.export import get_graph_exporter
-    from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph
+    from hinting.inference.graph.knowledge_graph import GraphBuilder, GraphQueryPlan
     from hinting.inference.inputs import QuestionValidator
     from hinting.modeling.metadata import ModelMetadata
     from hinting.text.sentences import parse_story
@@ -47,7 +47,7 @@ def graph(
     export_graph = get_graph_exporter(output)
     verify = verify or min_plausibility is not None
     loaded_model = load_model_for_cli(model, precision, verify, verifier_directory)
-    story_graph = build_graph(plan, loaded_model.generate_answers, min_plausibility)
+    story_graph = GraphBuilder(plan, min_plausibility).build_graph(loaded_model.generate_answers)
     story_graph.graph["model"] = Path(model).name or model
     if output is None:
         typer.echo(export_graph(story_graph), nl=False)

@@ -1,22 +1,8 @@
 """`InputError`: an invalid question, with the data from which the web UI words its own message."""
 
-from typing import Any, Literal
+from typing import Any
 
 from hinting.core.errors import HintingError
-
-ErrorCode = Literal[
-    "empty_text",
-    "entity_not_found",
-    "free_conflict",
-    "hint_conflict",
-    "input_too_long",
-    "invalid_list",
-    "limit_exceeded",
-    "reserved_syntax",
-    "sentence_out_of_range",
-    "too_many_questions",
-    "unwritable_text",
-]
 
 
 class InputError(HintingError):
@@ -24,11 +10,11 @@ class InputError(HintingError):
 
     Args:
         message: The message, in the terms of the library and the command line.
-        code: The type of the error. It has a default because unpickling passes only `message`.
+        code: The key of its message in the web UI. Unpickling passes only `message`.
         **details: The values that a message for `code` needs.
     """
 
-    def __init__(self, message: str, code: ErrorCode | None = None, **details: Any) -> None:
+    def __init__(self, message: str, code: str | None = None, **details: Any) -> None:
         super().__init__(message)
         self.code = code
         self.details = details

@@ -40,10 +40,9 @@ def read_questions(path: Path, validator: QuestionValidator) -> list[Example]:
         for row in file.iter_rows(*columns, "relation", ragged=True):
             _check_column_names(row, validator.task.parts)
             hint, prefix, keywords = (_parse_row_parts(row, kind) for kind in _HINT_KINDS)
+            target = *_parse_row_target(row), row["relation"]
             with add_error_context(row.location):
-                words = split_keywords(keywords)
-            question = Question(*_parse_row_target(row), row["relation"], hint, prefix, words)
-            with add_error_context(row.location):
+                question = Question(*target, hint, prefix, split_keywords(keywords))
                 example = validator.build_example(question, row.location)
             row_id = normalize_id(row.get_raw("id").strip())
             examples.append(replace(example, source_ids=(row_id,)) if row_id else example)

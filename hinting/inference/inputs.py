@@ -10,7 +10,7 @@ from typing import Any
 from unicodedata import normalize
 
 from hinting.core.datatypes import Example, Hint, PartialHint, Story
-from hinting.core.errors import HintingError, check_type
+from hinting.core.errors import HintingError, check_choice, check_type
 from hinting.core.input_errors import InputError
 from hinting.inference import limits
 from hinting.modeling.metadata import ModelMetadata
@@ -125,6 +125,10 @@ class QuestionValidator:
         )
         raise HintingError(f"there is no relation {relation!r}; choose from {', '.join(choices)}")
 
+    def get_inferred_part(self, relation: int | str) -> str:
+        code = self.relations[self.resolve_relation(relation)]
+        return self.task.get_inferred_part(Example("", Story("", ("",)), 0, code))
+
     def _build_partial_hints(self, question: Question) -> tuple[PartialHint, ...]:
         check_type("prefix", question.prefix, Mapping, NoneType)
         check_type("keywords", question.keywords, Mapping, NoneType)
@@ -158,10 +162,7 @@ class QuestionValidator:
         return tuple(hints)
 
     def _validate_hint_part(self, example: Example, part: str, text: str) -> str:
-        if part not in self.task.parts:
-            raise HintingError(
-                f"there is no part {part!r}; choose from {', '.join(self.task.parts)}"
-            )
+        check_choice("part", part, self.task.parts)
         text = validate_hint_text(text, f"the hint for {part}", field="hint", part=part)
         if not is_relation(part):
             return text

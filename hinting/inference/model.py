@@ -16,7 +16,7 @@ from hinting.core.errors import HintingError, add_error_context, check_type
 from hinting.generation.batch_size import select_batch_size
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import GenerationOutput, TextGenerator
-from hinting.inference.graph.knowledge_graph import Graph, GraphQueryPlan, build_graph
+from hinting.inference.graph.knowledge_graph import Graph, GraphBuilder, GraphQueryPlan
 from hinting.inference.inputs import Answer, Question, QuestionValidator
 from hinting.modeling.device import DeviceConfig, handle_out_of_memory
 from hinting.modeling.metadata import ModelMetadata
@@ -123,7 +123,7 @@ class Model:
             min_plausibility: An answer that the verifier rates lower gives no edge.
         """
         plan = GraphQueryPlan(self.validator, story, about, depth, relations)
-        return build_graph(plan, self.generate_answers, min_plausibility)
+        return GraphBuilder(plan, min_plausibility).build_graph(self.generate_answers)
 
     def format_prompt(self, question: Question | Example) -> str:
         """Return the exact text that the model reads."""

@@ -12,13 +12,6 @@ PART_LABELS = {
     "subject": "the subject",
     "object": "the answer",
 }
-_FIELD_LABELS = {
-    "story": "Story",
-    "hint": "Hint",
-    "prefix": "Prefix",
-    "keywords": "Keywords",
-    "about": "About",
-}
 _TEMPLATES = {
     "empty_text": "{label} needs more than the reserved characters *, < and >.",
     "entity_not_found": "“{text}” is not in the story; use the story's own words.",
@@ -53,7 +46,7 @@ def format_error(error: HintingError, inferred_part: str | None = None) -> str:
     # A graph's hint is the sentence itself, so there the sentence is the cause.
     if inferred_part and details.get("fits_without_hint"):
         return "The hint is too long for this model. Shorten it."
-    label = _FIELD_LABELS.get(details.get("field", ""))
+    label = details.get("field", "").capitalize()
     if (part := details.get("part")) and part != inferred_part:
         label = f"{label} for {PART_LABELS.get(part, part)}"
     max_depth = details.get("max_depth")

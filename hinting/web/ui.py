@@ -16,7 +16,6 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 
-from hinting.core.datatypes import Example, Story
 from hinting.core.errors import HintingError
 from hinting.core.input_errors import InputError
 from hinting.inference import limits
@@ -61,9 +60,8 @@ def add_ui(app: FastAPI, service: InferenceService) -> None:
     async def stream_answers(request: InferRequest, job: RequestJob) -> Response:
         inferred_part = None
         with suppress(HintingError):  # The event stream reports an unknown model or relation.
-            inferred_part = _get_inferred_part(
-                await service.get_model(request.model), request.relation
-            )
+            model = await service.get_model(request.model)
+            inferred_part = model.validator.get_inferred_part(request.relation)
         return _stream_events(_iter_answer_events(service, request, job), inferred_part)
 
     @router.post("/ui/graph")
@@ -80,7 +78,7 @@ def _describe_model(name: str, model: Model) -> dict[str, Any]:
         {
             "name": relation,
             "question": validator.questions[relation],
-            "inferredPart": _get_inferred_part(model, relation),
+            "inferredPart": validator.get_inferred_part(relation),
         }
         for relation in validator.relations
     ]
@@ -91,12 +89,6 @@ def _describe_model(name: str, model: Model) -> dict[str, Any]:
         "partLabels": part_labels,
         "isSubjectFixed": is_subject_fixed(validator.task),
     }
-
-
-def _get_inferred_part(model: Model, relation: int | str) -> str:
-    validator = model.validator
-    code = validator.relations[validator.resolve_relation(relation)]
-    return validator.task.get_inferred_part(Example("", Story("", ()), 0, code))
 
 
 def _stream_events(events: Events, inferred_part: str | None = None) -> Response:

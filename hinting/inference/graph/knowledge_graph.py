@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product, repeat
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 from unicodedata import normalize
 
 import networkx as nx
@@ -26,10 +26,11 @@ AnswerFunction = Callable[[Sequence[Example], DecodingConfig], list[list[Answer]
 
 logger = logging.getLogger(__name__)
 
-_EDGE_ATTRIBUTES = (
+_EDGE_KEYS = (
     *("sentence_text", "score", "plausibility"),
     *("specific.relation", "general.subject", "general.object"),
 )
+"""What an edge takes from its answer, including GLUCOSE's connective and general rule."""
 
 
 class SourceNode(NamedTuple):
@@ -117,12 +118,12 @@ class GraphQueryPlan:
 
     def is_forward_relation(self, relation: str) -> bool:
         """Return whether the model infers the object of `relation` rather than its subject."""
-        example = self._build_unhinted_example(0, relation)
-        return self.task.get_inferred_part(example).endswith("object")
+        return self._validator.get_inferred_part(relation).endswith("object")
 
     def build_example(self, node: SourceNode, relation: str) -> Example:
         """Return the query for `node` and `relation`, with the node's text as a hint if needed."""
-        example = self._build_unhinted_example(node.sentence_index, relation)
+        index, relation_code = node.sentence_index, self._validator.relations[relation]
+        example = Example(f"sentence {index + 1}", self._story, index, relation_code)
         text = re.sub(r"(?<=\w)\.$", "", node.text)  # The parts of a rule have no final period.
         # A GLUCOSE model generates both nodes of an edge. Other tasks take the subject as input.
         if is_subject_fixed(self.task):
@@ -171,10 +172,6 @@ class GraphQueryPlan:
                 max_depth=max(valid_depths, default=None),
             )
 
-    def _build_unhinted_example(self, sentence_index: int, relation: str) -> Example:
-        relation_code = self._validator.relations[relation]
-        return Example(f"sentence {sentence_index + 1}", self._story, sentence_index, relation_code)
-
 
 class GraphBuilder:
     """Builds `graph` incrementally from the best answer to each query of `plan`.
@@ -196,6 +193,12 @@ class GraphBuilder:
             self.graph.graph["min_plausibility"] = float(min_plausibility)
         for node in plan.source_nodes:
             self._get_or_add_node(node, 0)
+
+    def build_graph(self, generate_answers: AnswerFunction) -> Graph:
+        """Return the whole graph, with one call of `generate_answers` for each level."""
+        for _ in self.run_batches(generate_answers, repeat(limits.MAX_GRAPH_QUESTIONS)):
+            pass
+        return self.graph
 
     def run_batches(
         self, generate_answers: AnswerFunction, batch_sizes: Iterator[int]
@@ -251,7 +254,7 @@ class GraphBuilder:
                 sentence=node.sentence_index + 1,
                 depth=level,
                 inferred_text=inferred_text,
-                **_get_answer_attributes(answer),
+                **{key: value for key, value in answer.as_dict().items() if key in _EDGE_KEYS},
             )
         return [inferred_node] if is_forward and is_new else []
 
@@ -267,22 +270,6 @@ class GraphBuilder:
         return self._nodes_by_key[key]
 
 
-def build_graph(
-    plan: GraphQueryPlan, generate_answers: AnswerFunction, min_plausibility: float | None = None
-) -> Graph:
-    """Return the graph of `plan`, with one call of `generate_answers` for each level.
-
-    Args:
-        plan: The validated queries.
-        generate_answers: Maps examples and a decoding config to each example's answers.
-        min_plausibility: An answer with a lower plausibility gives no edge.
-    """
-    builder = GraphBuilder(plan, min_plausibility)
-    for _ in builder.run_batches(generate_answers, repeat(limits.MAX_GRAPH_QUESTIONS)):
-        pass
-    return builder.graph
-
-
 def is_subject_fixed(task: Task) -> bool:
     """Return whether the subject of an edge is the sentence itself, which `about` cannot steer."""
     return "subject" in task.parts
@@ -296,11 +283,6 @@ def contains_entity(sentences: Sequence[str], entity: str) -> bool:
     )
     # Unlike `\b`, this also matches in scripts that have no case and no spaces, such as Chinese.
     return bool(regex.search(rf"(?<!\p{{Cased}}){regex.escape(phrase)}(?!\p{{Cased}})", story))
-
-
-def _get_answer_attributes(answer: Answer) -> dict[str, Any]:
-    """Return the edge attributes from `answer`, including GLUCOSE's connective and general rule."""
-    return {name: value for name, value in answer.as_dict().items() if name in _EDGE_ATTRIBUTES}
 
 
 def _get_node_key(node: SourceNode) -> int | str:

@@ -22,7 +22,7 @@ from hinting import Answer, HintingError
 from hinting.cli import app
 from hinting.inference.graph.caption import format_caption
 from hinting.inference.graph.export import get_graph_exporter
-from hinting.inference.graph.knowledge_graph import GraphQueryPlan, build_graph, contains_entity
+from hinting.inference.graph.knowledge_graph import GraphBuilder, GraphQueryPlan, contains_entity
 from hinting.inference.graph.svg import render_svg
 from hinting.inference.inputs import Question, QuestionValidator, split_story
 from hinting.modeling.metadata import ModelMetadata
@@ -53,7 +53,8 @@ def build_stub_graph(trained_models, answers, story=STORY, **plan_options):
             parts = {validator.task.get_inferred_part(example): text}
             yield [Answer(parts, score, "", 1, "")] if text else []
 
-    return build_graph(GraphQueryPlan(validator, story, **plan_options), generate_answers)
+    plan = GraphQueryPlan(validator, story, **plan_options)
+    return GraphBuilder(plan).build_graph(generate_answers)
 
 
 def test_build_graph_merges_duplicates_drops_self_loops_and_expands_objects(trained_models):
