@@ -207,8 +207,7 @@ stages:
         - seeds
         - experiments.${key}.task
         - experiments.${key}.examples
-        - experiments.${key}.model.pretrained
-        - experiments.${key}.model.max_input_tokens
+        - experiments.${key}.model
       outs:
         - data/augmented/${key}
 
@@ -241,6 +240,7 @@ stages:
         - experiments.${key}.task
         - experiments.${key}.examples
         - experiments.${key}.model
+        - experiments.${key}.recipe
       outs:
         # Always the same, so that it orders the runs after this stage without invalidating them.
         - data/preflight/${key}

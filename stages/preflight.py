@@ -15,6 +15,7 @@ from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig, configure_runtime, log_device
 from hinting.modeling.task_model import initialize_model
 from hinting.tasks.registry import TASKS
+from hinting.training.config import OptimizationConfig
 from stages import run_stage
 
 
@@ -28,7 +29,9 @@ def main(params: ParamsFile, experiment: str) -> None:
     splits = {name: read_examples(paths.get_split_path(name)) for name in split_names}
     allow_truncation = params.load(f"{section}.examples", ExamplesConfig).truncate_targets
     with add_error_context(section):
-        model = initialize_model(task, params.load(f"{section}.model", ModelConfig), seed=0)
+        config = params.load(f"{section}.model", ModelConfig)
+        lora = params.load(f"{section}.recipe", OptimizationConfig).lora
+        model = initialize_model(task, config, 0, None, lora, device_config.precision)
         metrics = count_truncated_targets(model, splits, allow_truncation)
         metrics |= count_cropped_inputs(model, splits)
         check_saving_and_decoding(model, read_examples(paths.queries), device_config)

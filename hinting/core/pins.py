@@ -14,6 +14,7 @@ LIBRARIES = (
     "nltk",
     "numpy",
     "pandas",
+    "peft",
     "pyarrow",
     "regex",
     "rouge_score",

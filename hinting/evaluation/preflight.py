@@ -12,9 +12,7 @@ from hinting.core.errors import HintingError
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.device import DeviceConfig
-from hinting.modeling.language_model import encode_texts
 from hinting.modeling.model_card import write_model_card
-from hinting.modeling.prompts import format_model_input
 from hinting.modeling.serialization import save_model
 from hinting.modeling.task_model import TaskModel, load_model
 from hinting.tasks.base import MAX_STORY_SENTENCES
@@ -57,16 +55,10 @@ def count_cropped_inputs(
     metrics = {}
     for name, examples in splits.items():
         candidates = [e for e in examples if len(e.story.sentences) <= MAX_STORY_SENTENCES]
-        complete_count = 0
-        for start in range(0, len(candidates), _CHUNK_SIZE):
-            texts = [
-                model.prompts.get_oov_mapper(example).replace_oov_words(
-                    format_model_input(model.task, example, model.is_encoder_decoder)
-                )
-                for example in candidates[start : start + _CHUNK_SIZE]
-            ]
-            lengths = map(len, encode_texts(model.tokenizer, texts, add_special_tokens=True))
-            complete_count += sum(length <= model.config.max_input_tokens for length in lengths)
+        complete_count = sum(
+            model.prompts.count_fitting_inputs(candidates[start : start + _CHUNK_SIZE])
+            for start in range(0, len(candidates), _CHUNK_SIZE)
+        )
         metrics[f"cropped_{name}_inputs"] = len(examples) - complete_count
     return metrics
 
@@ -74,7 +66,10 @@ def count_cropped_inputs(
 def check_saving_and_decoding(
     model: TaskModel, queries: Sequence[Example], device_config: DeviceConfig
 ) -> None:
-    """Encode all `queries`, save and reload the untrained `model`, and decode the longest."""
+    """Encode all `queries`, save and reload the untrained `model`, and decode the longest.
+
+    `model` loses its weights, so that two copies of them are never in memory.
+    """
     lengths = list(map(len, model.prompts.encode_inputs(queries)))
     longest = queries[lengths.index(max(lengths))]
     metadata = dict[str, object](
@@ -83,6 +78,7 @@ def check_saving_and_decoding(
     with TemporaryDirectory(prefix="hinting-") as directory:
         save_model(model, Path(directory), torch.bfloat16, metadata)
         write_model_card(Path(directory))
+        model.hf_model.to("meta")
         reloaded = load_model(directory, device_config)
         reloaded.config = replace(reloaded.config, max_target_tokens=4)
         TextGenerator(reloaded).generate([longest, longest], DecodingConfig(allow_circular=True))

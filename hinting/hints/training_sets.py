@@ -9,8 +9,9 @@ from hinting.core.datatypes import Example
 from hinting.core.fileio import write_json
 from hinting.data.io.parquet import read_unique_values, to_row, write_rows
 from hinting.modeling.config import ModelConfig
+from hinting.modeling.embeddings import add_tokens
 from hinting.modeling.lineage import inherit_metadata, read_parent_metadata
-from hinting.modeling.pretrained import add_tokens, load_hf_config, load_tokenizer
+from hinting.modeling.pretrained import load_hf_config, load_tokenizer
 from hinting.modeling.prompts import PromptBuilder, list_special_tokens
 from hinting.tasks.base import ROLE_TOKENS, Task, format_substitution_token
 
@@ -24,13 +25,13 @@ class TrainingSetWriter:
         is_encoder_decoder = load_hf_config(model_config.pretrained).is_encoder_decoder
         tokenizer = load_tokenizer(model_config.pretrained)
         self._task = task
-        self._special_tokens = list_special_tokens(task, is_encoder_decoder)
+        self._special_tokens = list_special_tokens(task, is_encoder_decoder, model_config.chat)
         # Only a model that `hinting` trained has these tokens, and a `hinting.json` to look for.
         is_fine_tuned = ROLE_TOKENS["object"] in tokenizer.get_added_vocab()
         self._parent = read_parent_metadata(model_config.pretrained) if is_fine_tuned else None
         add_tokens(tokenizer, self._special_tokens)
         self._prompts = PromptBuilder(
-            task, tokenizer, is_encoder_decoder, model_config.max_input_tokens
+            task, tokenizer, is_encoder_decoder, model_config.max_input_tokens, model_config.chat
         )
 
     def write_examples(self, path: Path, examples: Iterable[tuple[int, Example]]) -> None:

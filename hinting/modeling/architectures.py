@@ -14,6 +14,9 @@ class Capabilities(NamedTuple):
 
 _CAPABILITIES = {
     "gpt2": Capabilities(packing=True, full_mask=True, prompt_lookup=True),
+    "llama": Capabilities(packing=True),
+    "qwen2": Capabilities(packing=True),
+    "qwen3": Capabilities(packing=True),
     "t5": Capabilities(packing=True, full_mask=True, prompt_lookup=True),
 }
 

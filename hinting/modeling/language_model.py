@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from hinting.core.errors import HintingError
+from hinting.modeling.chat import derive_chat_format
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.pretrained import HfModel, Tokenizer
 
@@ -49,6 +50,13 @@ class LanguageModel:
         self.is_encoder_decoder: bool = self.hf_model.config.is_encoder_decoder
         self.target_prefix = "" if self.is_encoder_decoder else " "
         """A causal model's target continues its input, after a space."""
+        if self.config.chat:
+            self.target_prefix = derive_chat_format(self.tokenizer).before_answer
+
+    @property
+    def has_adapter(self) -> bool:
+        """Whether `hf_model` is a `PeftModel`, as in training. Inference merges the adapter."""
+        return hasattr(self.hf_model, "merge_and_unload")
 
     @property
     def decoder_start_token_id(self) -> int:

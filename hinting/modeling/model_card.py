@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 
 import yaml
 from huggingface_hub.repocard_data import EvalResult, eval_results_to_model_index
+from transformers import AutoTokenizer
 
 from hinting.core.datatypes import Example, Hint, Story
 from hinting.core.fileio import write_text
 from hinting.core.markdown import format_code_block, format_code_span
 from hinting.data.attribution import UNKNOWN_LICENSE
+from hinting.modeling.chat import ChatFormat, derive_chat_format
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.model_reference import parse_model_reference
-from hinting.modeling.prompts import format_model_input
+from hinting.modeling.prompts import wrap_input
 from hinting.tasks.registry import get_task
 
 _STORY = Story("", ("Ana woke up late.", "She missed the bus.", "She walked to work."))
@@ -53,15 +55,10 @@ import hinting
 hinting.load(MODEL_DIRECTORY).infer({story!r}, 2, {relation!r})
 ```
 
-It also loads in plain `transformers`, where you write the input and parse the output yourself:
+It also loads in plain `{library}`, where you write the input and parse the output yourself:
 
 ```python
-from transformers import {loader}, AutoTokenizer
-
-tokenizer = AutoTokenizer.from_pretrained(MODEL_DIRECTORY)
-model = {loader}.from_pretrained(MODEL_DIRECTORY)
-inputs = tokenizer({prompt!r}, return_tensors="pt")
-print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
+{usage}
 ```
 
 ## Limits
@@ -70,6 +67,23 @@ print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))
 - It reads English, and at most five sentences around the target.
 - {hints}
 """
+_MODEL_USAGE = """\
+from transformers import AutoModelFor{kind}, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained(MODEL_DIRECTORY)
+model = AutoModelFor{kind}.from_pretrained(MODEL_DIRECTORY)
+inputs = tokenizer({prompt!r}, {options}return_tensors="pt")
+print(tokenizer.decode(model.generate(**inputs)[0], skip_special_tokens=True))"""
+_ADAPTER_USAGE = """\
+from peft import AutoPeftModelFor{kind}
+from transformers import AutoTokenizer, GenerationConfig
+
+tokenizer = AutoTokenizer.from_pretrained(MODEL_DIRECTORY)
+model = AutoPeftModelFor{kind}.from_pretrained(MODEL_DIRECTORY, dtype="float32")
+inputs = tokenizer({prompt!r}, {options}return_tensors="pt")
+config = GenerationConfig.from_pretrained(MODEL_DIRECTORY)
+output = model.generate(**inputs, generation_config=config)
+print(tokenizer.decode(output[0], skip_special_tokens=True))"""
 
 
 class EvaluationResult(NamedTuple):
@@ -82,20 +96,33 @@ class EvaluationResult(NamedTuple):
 
 def write_model_card(directory: Path, results: Sequence[EvaluationResult] = ()) -> None:
     """Write `README.md` into the saved model at `directory`."""
-    hf_config = json.loads((directory / "config.json").read_bytes())
-    is_encoder_decoder = hf_config.get("is_encoder_decoder", False)
-    card = render_model_card(ModelMetadata.read(directory), is_encoder_decoder, results)
+    metadata, adapter_path = ModelMetadata.read(directory), directory / "adapter_config.json"
+    has_adapter = adapter_path.exists()
+    config = json.loads((adapter_path if has_adapter else directory / "config.json").read_bytes())
+    is_encoder_decoder = config.get("is_encoder_decoder", config.get("task_type") == "SEQ_2_SEQ_LM")
+    chat_format = None
+    if metadata.config.chat:
+        chat_format = derive_chat_format(AutoTokenizer.from_pretrained(directory))
+    card = render_model_card(metadata, is_encoder_decoder, results, has_adapter, chat_format)
     write_text(directory / "README.md", card)
 
 
 def render_model_card(
-    metadata: ModelMetadata, is_encoder_decoder: bool, results: Sequence[EvaluationResult] = ()
+    metadata: ModelMetadata,
+    is_encoder_decoder: bool,
+    results: Sequence[EvaluationResult] = (),
+    has_adapter: bool = False,
+    chat_format: ChatFormat | None = None,
 ) -> str:
     task, training = get_task(metadata.task_name), dict(metadata.training)
     attributions, recipe = training.pop("data"), training.pop("recipe")
     licenses, lineage = training.pop("licenses", []), training.pop("lineage", [])
     bases = [*(ancestor["pretrained"] for ancestor in lineage), metadata.config.pretrained]
     front_matter = _build_front_matter(task.name, bases, licenses)
+    if has_adapter:
+        front_matter["library_name"] = "peft"
+        if "base_model" in front_matter:
+            front_matter["base_model_relation"] = "adapter"
     if results:
         name = f"{_get_short_name(bases[-1])}-{task.name}-{training['config']}"
         entries = [
@@ -121,8 +148,12 @@ def render_model_card(
         settings=format_code_block(f"{name}: {value}" for name, value in values.items()),
         story=" ".join(_STORY.sentences),
         relation=example.relation,
-        loader="AutoModelForSeq2SeqLM" if is_encoder_decoder else "AutoModelForCausalLM",
-        prompt=format_model_input(task, example, is_encoder_decoder),
+        library=front_matter["library_name"],
+        usage=(_ADAPTER_USAGE if has_adapter else _MODEL_USAGE).format(
+            kind="Seq2SeqLM" if is_encoder_decoder else "CausalLM",
+            prompt=wrap_input(task, task.format_input(example), is_encoder_decoder, chat_format),
+            options="add_special_tokens=False, " if chat_format else "",
+        ),
         hints=(
             "It takes up a hint whether or not the hint is true of the story."
             if position

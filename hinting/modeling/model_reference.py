@@ -28,7 +28,14 @@ def resolve_revision(name: str) -> str:
     source, revision = parse_model_reference(name)
     if Path(name).is_dir() or re.fullmatch("[0-9a-f]{40}", revision):
         return name
-    return f"{source}@{download_model_file(name, 'config.json').parent.name}"
+    try:
+        path = download_model_file(name, "config.json")
+    except HintingError as error:
+        try:
+            path = download_model_file(name, "adapter_config.json")
+        except HintingError:
+            raise error from error.__cause__
+    return f"{source}@{path.parent.name}"
 
 
 def download_model_file(name: str, file_name: str) -> Path:

@@ -6,10 +6,9 @@ tokens and candidates.
 
 import torch
 from torch import Tensor, nn
-from transformers.pytorch_utils import Conv1D
 
 from hinting.modeling.device import DeviceConfig
-from hinting.modeling.pretrained import HfModel
+from hinting.modeling.pretrained import HfModel, cast_projections
 
 
 class Float32Linear(nn.Linear):
@@ -26,26 +25,16 @@ class Float32Linear(nn.Linear):
 
 
 def prepare_for_training(hf_model: HfModel, device_config: DeviceConfig) -> HfModel:
-    """Move an fp32 `hf_model` to the device. Call the result under `device_config.autocast()`."""
-    if device_config.precision == "bf16":
-        hf_model.set_output_embeddings(Float32Linear(hf_model.get_output_embeddings()))
+    """Move `hf_model` to the device. Call the result under `device_config.autocast()`."""
+    lm_head = hf_model.get_output_embeddings()
+    # An adapter wraps a tied head in a layer that computes in fp32 itself.
+    if device_config.precision == "bf16" and isinstance(lm_head, nn.Linear):
+        hf_model.set_output_embeddings(Float32Linear(lm_head))
     return hf_model.to(device_config.device)
 
 
 def prepare_for_inference(hf_model: HfModel, device_config: DeviceConfig) -> HfModel:
     """Like `prepare_for_training`, but cast each projection's weights once, not in every call."""
     if device_config.precision == "bf16":
-        for parameter in list_projection_parameters(hf_model):
-            parameter.data = parameter.data.bfloat16()
+        cast_projections(hf_model)
     return prepare_for_training(hf_model, device_config)
-
-
-def list_projection_parameters(hf_model: HfModel) -> list[nn.Parameter]:
-    """Return the parameters that autocast casts to bf16: every linear layer's but the LM head's."""
-    lm_head = hf_model.get_output_embeddings()
-    return [
-        parameter
-        for module in hf_model.modules()
-        if isinstance(module, nn.Linear | Conv1D) and module is not lm_head
-        for parameter in module.parameters()
-    ]

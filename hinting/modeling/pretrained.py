@@ -1,8 +1,8 @@
-"""Loading a pretrained transformers model and tokenizer, and adding special tokens."""
+"""Loading a pretrained transformers model or adapter, and its tokenizer."""
 
 import logging
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from string import ascii_lowercase
 from typing import Any
@@ -10,10 +10,13 @@ from typing import Any
 import torch
 import transformers
 from torch import nn
-from transformers import AddedToken, AutoConfig, AutoTokenizer
+from transformers import AutoConfig, AutoTokenizer
 from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
 
-from hinting.core.errors import HintingError
+from hinting.core.errors import HintingError, add_error_context
+from hinting.modeling.adapter_base import find_base_model
+from hinting.modeling.embeddings import initialize_token_rows
 from hinting.modeling.model_reference import parse_model_reference, resolve_revision
 
 # The classes that the Auto* factories select at run time have no useful common static type.
@@ -23,18 +26,43 @@ Tokenizer = Any
 _DROPOUT_KEY_PATTERN = re.compile("(dropout|dropout_rate|dropout_prob|pdrop)$")
 
 
-def load_pretrained(name: str, dropout: float | None = None) -> tuple[HfModel, Tokenizer]:
-    """Load a language model and its tokenizer. See `load_hf_model` and `load_tokenizer`."""
-    return load_hf_model(name, dropout=dropout), load_tokenizer(name)
+def load_pretrained(
+    name: str, dropout: float | None = None, precision: str = "fp32"
+) -> tuple[HfModel, Tokenizer]:
+    """Load a language model and its tokenizer. An adapter is merged into its base model."""
+    if not is_adapter(name):
+        return load_hf_model(name, None, dropout, precision), load_tokenizer(name)
+    peft_model, tokenizer = load_peft_model(name, dropout, precision)
+    return peft_model.merge_and_unload().requires_grad_(), tokenizer
 
 
-def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = None) -> HfModel:
-    """Load a model in fp32, from safetensors only and without remote code.
+def is_adapter(name: str) -> bool:
+    with translate_load_errors(f"the model {name}"):
+        return find_base_model(name) is not None
+
+
+def load_peft_model(name: str, dropout: float | None, precision: str) -> tuple[HfModel, Tokenizer]:
+    """Load the adapter `name` on its base model, and its tokenizer."""
+    from hinting.modeling.adapters import load_adapter
+
+    tokenizer, base = load_tokenizer(name), str(find_base_model(name, verify=True))
+    hf_model = load_hf_model(base, None, dropout, precision)
+    with translate_load_errors(f"the adapter {name}"), torch.random.fork_rng([]):
+        initialize_token_rows(hf_model, len(load_tokenizer(base)), len(tokenizer))
+        return load_adapter(hf_model, parse_model_reference(resolve_revision(name))), tokenizer
+
+
+def load_hf_model(
+    name: str, auto_class: Any = None, dropout: float | None = None, precision: str = "fp32"
+) -> HfModel:
+    """Load a model from safetensors only, and without remote code.
 
     Args:
         name: Directory, hub ID or `ID@REVISION`.
         auto_class: Such as `AutoModel`. By default, that of a seq2seq or causal language model.
         dropout: If not None, overrides every dropout probability in the model's config.
+        precision: With `bf16`, the projections are in bf16 and are never allocated in fp32 unless
+            they are stored so. All other weights are in fp32.
 
     Raises:
         HintingError: If loading fails, or weights are missing or have the wrong shape.
@@ -42,14 +70,11 @@ def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = Non
     config = load_hf_config(name)
     with translate_load_errors(f"the model {name}"), _suppress_untied_weights_warning():
         source, options = _get_load_arguments(name)
-        if dropout is not None:
-            config.update(
-                {key: dropout for key in config.to_dict() if _DROPOUT_KEY_PATTERN.search(key)}
-            )
+        _override_dropout(config, dropout)
         hf_model, loading_info = (auto_class or _get_auto_class(config)).from_pretrained(
             source,
             config=config,
-            dtype=torch.float32,
+            dtype="auto" if precision == "bf16" else torch.float32,
             use_safetensors=True,
             use_kernels=False,
             ignore_mismatched_sizes=True,  # Reported below.
@@ -63,15 +88,39 @@ def load_hf_model(name: str, auto_class: Any = None, dropout: float | None = Non
         raise HintingError(
             f"the config.json of {name} does not match the shape of the weight {mismatched[0]}"
         )
+    if precision == "bf16":
+        cast_projections(hf_model)
     # nn.GELU computes the same function in one kernel instead of eight.
     swap_modules(hf_model, NewGELUActivation, lambda _: nn.GELU(approximate="tanh"))
     return hf_model
 
 
 def load_hf_config(name: str) -> Any:
+    """Return the config of the model `name`, or of its base model if it is an adapter."""
     with translate_load_errors(f"the model {name}"):
+        if base := find_base_model(name):
+            with add_error_context(f"the base model of the adapter {name}"):
+                return load_hf_config(base)
         source, options = _get_load_arguments(name)
         return AutoConfig.from_pretrained(source, **options)
+
+
+def list_projection_parameters(hf_model: HfModel) -> list[nn.Parameter]:
+    """Return the parameters that autocast casts to bf16: every linear layer's but the LM head's."""
+    lm_head_modules = set(hf_model.get_output_embeddings().modules())
+    return [
+        parameter
+        for module in hf_model.modules()
+        if isinstance(module, nn.Linear | Conv1D) and module not in lm_head_modules
+        for parameter in module.parameters()
+    ]
+
+
+def cast_projections(hf_model: HfModel) -> None:
+    """Cast the weights of `list_projection_parameters` to bf16, and all others to fp32."""
+    projections = set(list_projection_parameters(hf_model))
+    for parameter in hf_model.parameters():
+        parameter.data = parameter.to(torch.bfloat16 if parameter in projections else torch.float32)
 
 
 def load_tokenizer(name: str, requires_eos: bool = True) -> Tokenizer:
@@ -80,6 +129,8 @@ def load_tokenizer(name: str, requires_eos: bool = True) -> Tokenizer:
     with translate_load_errors(f"the tokenizer of {name}"):
         source, options = _get_load_arguments(name)
         tokenizer = AutoTokenizer.from_pretrained(source, **options)
+        if is_adapter(name):  # It has the rows of its own tokens.
+            vocabulary_size = max(vocabulary_size, len(tokenizer))
         _validate_tokenizer(tokenizer, vocabulary_size, requires_eos)
     return tokenizer
 
@@ -92,25 +143,25 @@ def check_causal_attention(hf_model: HfModel, name: str) -> None:
     """
     if hf_model.config.is_encoder_decoder:
         return
-    first, second = (
-        hf_model(torch.tensor([[10, 11, *suffix]], device=hf_model.device)).logits[0, :2]
-        for suffix in ([12, 13, 14, 15], [16, 17, 18, 19])
-    )
-    if not torch.allclose(first, second, rtol=1e-4, atol=1e-4, equal_nan=True):
+    is_bf16 = any(parameter.dtype == torch.bfloat16 for parameter in hf_model.parameters())
+    with torch.autocast(hf_model.device.type, torch.bfloat16, enabled=is_bf16):
+        first, second = (
+            hf_model(torch.tensor([[10, 11, *suffix]], device=hf_model.device)).logits[0, :2]
+            for suffix in ([12, 13, 14, 15], [16, 17, 18, 19])
+        )
+    tolerance = 2e-2 if is_bf16 else 1e-4
+    if not torch.allclose(first, second, rtol=tolerance, atol=tolerance, equal_nan=True):
         raise HintingError(
             f"{name} is not a causal language model: its logits depend on later tokens, so it "
             "would attend to its own labels. Choose a causal model such as GPT-2"
         )
 
 
-def add_tokens(tokenizer: Tokenizer, tokens: Sequence[str]) -> None:
-    tokenizer.add_tokens([AddedToken(token, normalized=False) for token in tokens])
-
-
-def create_meta_model(name: str) -> HfModel:
+def create_meta_model(name: str, dropout: float | None = None) -> HfModel:
     """Return the model `name` on the meta device, from its config and without any weights."""
     config = load_hf_config(name)
     with translate_load_errors(f"the model {name}"), torch.device("meta"):
+        _override_dropout(config, dropout)
         return _get_auto_class(config).from_config(config)
 
 
@@ -123,30 +174,9 @@ def swap_modules(
             hf_model.set_submodule(name, create_replacement(module))
 
 
-@torch.no_grad()
-def add_special_tokens(
-    hf_model: HfModel, tokenizer: Tokenizer, special_tokens: Sequence[str]
-) -> None:
-    """Add each of `special_tokens` to the vocabulary as a single token.
-
-    New embeddings are sampled from a normal distribution with the per-dimension mean and standard
-    deviation of the existing ones. New rows of an untied LM head get the mean of the existing rows.
-    """
-    original_vocab_size = len(tokenizer)
-    embedding_count = hf_model.get_input_embeddings().num_embeddings
-    add_tokens(tokenizer, special_tokens)
-    # T5's config reports tied weights even if the LM head is separate, as in flan-t5.
-    is_tied = hf_model.get_output_embeddings().weight is hf_model.get_input_embeddings().weight
-    hf_model.config.tie_word_embeddings = is_tied
-    if len(tokenizer) > embedding_count:  # T5 has unused rows, which resizing would remove.
-        hf_model.resize_token_embeddings(len(tokenizer), mean_resizing=False)
-    embeddings = hf_model.get_input_embeddings().weight
-    lm_head = hf_model.get_output_embeddings().weight
-    std, mean = torch.std_mean(embeddings[:original_vocab_size], dim=0)
-    new_rows = slice(original_vocab_size, len(tokenizer))
-    embeddings[new_rows] = mean + std * torch.randn_like(embeddings[new_rows])
-    if not is_tied:
-        lm_head[new_rows] = lm_head[:original_vocab_size].mean(dim=0)
+def _override_dropout(config: Any, dropout: float | None) -> None:
+    if dropout is not None:
+        config.update({k: dropout for k in config.to_dict() if _DROPOUT_KEY_PATTERN.search(k)})
 
 
 def _get_load_arguments(name: str) -> tuple[str, dict[str, Any]]:

@@ -5,6 +5,7 @@ from functools import lru_cache, partial
 
 from hinting.core.datatypes import Example
 from hinting.core.input_errors import InputError
+from hinting.modeling.chat import ChatFormat, derive_chat_format
 from hinting.modeling.language_model import TokenIds, TrainingText, encode_texts
 from hinting.modeling.oov import OovWordMapper, substitute_character
 from hinting.modeling.pretrained import Tokenizer
@@ -14,13 +15,16 @@ _SEPARATOR_TOKEN = "<|sep|>"
 """Ends the input of a causal model."""
 
 
-def list_special_tokens(task: Task, is_encoder_decoder: bool) -> list[str]:
-    return [*task.special_tokens, *([] if is_encoder_decoder else [_SEPARATOR_TOKEN])]
+def list_special_tokens(task: Task, is_encoder_decoder: bool, chat: bool = False) -> list[str]:
+    return [*task.special_tokens, *([] if is_encoder_decoder or chat else [_SEPARATOR_TOKEN])]
 
 
-def format_model_input(task: Task, example: Example, is_encoder_decoder: bool) -> str:
-    """Return the input before out-of-vocabulary words are replaced and the story is shortened."""
-    text = task.format_input(example)
+def wrap_input(
+    task: Task, text: str, is_encoder_decoder: bool, chat_format: ChatFormat | None
+) -> str:
+    """Return `text`, from `Task.format_input`, as a model of this kind reads it."""
+    if chat_format:
+        return chat_format.before_question + text + chat_format.after_question
     return task.seq2seq_prefix + text if is_encoder_decoder else f"{text} {_SEPARATOR_TOKEN}"
 
 
@@ -28,12 +32,18 @@ class PromptBuilder:
     """`tokenizer` must already contain the tokens of `list_special_tokens`."""
 
     def __init__(
-        self, task: Task, tokenizer: Tokenizer, is_encoder_decoder: bool, max_input_tokens: int
+        self,
+        task: Task,
+        tokenizer: Tokenizer,
+        is_encoder_decoder: bool,
+        max_input_tokens: int,
+        chat: bool = False,
     ) -> None:
         self._task = task
         self._tokenizer = tokenizer
         self._is_encoder_decoder = is_encoder_decoder
         self._max_input_tokens = max_input_tokens
+        self._chat_format = derive_chat_format(tokenizer) if chat else None
         self._substitute = lru_cache(maxsize=4096)(partial(substitute_character, tokenizer))
         self._unhinted_inputs: dict[Example, tuple[str, int]] = {}
 
@@ -50,15 +60,15 @@ class PromptBuilder:
         """
         for window_size in range(MAX_STORY_SENTENCES, 0, -1):
             text = self._format_window(example, window_size)
-            if (length := len(self._tokenizer.encode(text))) <= self._max_input_tokens:
+            if (length := len(self._encode_prompts([text])[0])) <= self._max_input_tokens:
                 return text
-        unhinted_text = self._format_window(example.with_hint(None), 1)
+        [unhinted_ids] = self._encode_prompts([self._format_window(example.with_hint(None), 1)])
         raise InputError(
             f"{example.id}: its sentence and hint alone take {length} tokens, "
             f"and the model's max_input_tokens is {self._max_input_tokens}",
             "input_too_long",
             sentence_number=example.sentence_index + 1,
-            fits_without_hint=len(self._tokenizer.encode(unhinted_text)) <= self._max_input_tokens,
+            fits_without_hint=len(unhinted_ids) <= self._max_input_tokens,
         )
 
     def build_target(self, example: Example) -> str:
@@ -88,16 +98,25 @@ class PromptBuilder:
             )
         ]
 
+    def count_fitting_inputs(self, examples: Sequence[Example]) -> int:
+        """Return how many of `examples` fit `max_input_tokens` without losing a sentence."""
+        texts = [self._format_window(example, MAX_STORY_SENTENCES) for example in examples]
+        return sum(len(ids) <= self._max_input_tokens for ids in self._encode_prompts(texts))
+
+    def _encode_prompts(self, texts: list[str]) -> list[TokenIds]:
+        # A chat template writes its own special tokens.
+        return encode_texts(self._tokenizer, texts, add_special_tokens=not self._chat_format)
+
     def _build_encoded_prompts(self, examples: Sequence[Example]) -> list[tuple[str, TokenIds]]:
         texts = [self._format_window(example, MAX_STORY_SENTENCES) for example in examples]
-        prompts = list(zip(texts, encode_texts(self._tokenizer, texts, True), strict=True))
+        prompts = list(zip(texts, self._encode_prompts(texts), strict=True))
         for index, (_, token_ids) in enumerate(prompts):
             if len(token_ids) > self._max_input_tokens:
                 text = self.build_prompt(examples[index])
-                prompts[index] = text, self._tokenizer.encode(text)
+                prompts[index] = text, self._encode_prompts([text])[0]
         return prompts
 
     def _format_window(self, example: Example, window_size: int) -> str:
-        window = example.crop_to_window(window_size)
-        text = format_model_input(self._task, window, self._is_encoder_decoder)
-        return self.get_oov_mapper(example).replace_oov_words(text)
+        text = self._task.format_input(example.crop_to_window(window_size))
+        text = self.get_oov_mapper(example).replace_oov_words(text)
+        return wrap_input(self._task, text, self._is_encoder_decoder, self._chat_format)

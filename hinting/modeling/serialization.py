@@ -1,4 +1,4 @@
-"""Initializing a model, and saving it as a `transformers` directory plus `hinting.json`."""
+"""Initializing a model, and saving it in the `transformers` or `peft` format, plus metadata."""
 
 import copy
 from collections.abc import Sequence
@@ -11,11 +11,19 @@ from safetensors import SafetensorError
 from transformers import GenerationConfig
 
 from hinting.core.errors import HintingError
-from hinting.modeling.config import ModelConfig
+from hinting.modeling.adapter_base import pin_base_model
+from hinting.modeling.chat import derive_chat_format, get_chat_template
+from hinting.modeling.config import LoraConfig, ModelConfig
+from hinting.modeling.embeddings import add_tokens, initialize_token_rows
 from hinting.modeling.language_model import LanguageModel
 from hinting.modeling.metadata import ModelMetadata
 from hinting.modeling.model_reference import resolve_revision
-from hinting.modeling.pretrained import add_special_tokens, check_causal_attention, load_pretrained
+from hinting.modeling.pretrained import (
+    check_causal_attention,
+    is_adapter,
+    load_peft_model,
+    load_pretrained,
+)
 
 
 def initialize_language_model(
@@ -24,30 +32,55 @@ def initialize_language_model(
     config: ModelConfig,
     seed: int,
     dropout: float | None = None,
+    lora: LoraConfig | None = None,
+    precision: str = "fp32",
+    local_copy: Path | None = None,
 ) -> LanguageModel:
     """Load `config.pretrained`, and add `special_tokens` to it.
 
     Args:
-        seed: Seeds torch's global generator, which initializes the new embeddings.
+        seed: Seeds torch's global generator, which initializes the new weights.
         dropout: The rate of every dropout layer, or None for the pretrained model's own.
+        lora: If given, only an adapter is trainable. If `config.pretrained` is an adapter, that one
+            is continued.
+        precision: The dtype of an adapter's frozen projections. Trained weights are in fp32.
+        local_copy: The directory to load in place of `config.pretrained`.
     """
-    hf_model, tokenizer = load_pretrained(config.pretrained, dropout)
+    if not local_copy:
+        config = replace(config, pretrained=resolve_revision(config.pretrained))
+    source, parent = str(local_copy or config.pretrained), None
+    if lora and is_adapter(source):
+        from hinting.modeling.adapters import detach_adapter
+
+        peft_model, tokenizer = load_peft_model(source, dropout, precision)
+        hf_model, parent = detach_adapter(peft_model)
+    else:
+        hf_model, tokenizer = load_pretrained(source, dropout, precision if lora else "fp32")
     check_causal_attention(hf_model, config.pretrained)
-    config = replace(config, pretrained=resolve_revision(config.pretrained))
+    if config.chat:
+        tokenizer.eos_token = derive_chat_format(tokenizer).end_token
+        tokenizer.chat_template = get_chat_template(tokenizer)
     model = LanguageModel(hf_model, tokenizer, config, task_name)
     model.check_position_limit(config.max_input_tokens, config.max_target_tokens)
     torch.manual_seed(seed)
-    add_special_tokens(hf_model, tokenizer, special_tokens)
+    old_token_count = len(tokenizer)
+    add_tokens(tokenizer, special_tokens)
+    initialize_token_rows(hf_model, old_token_count, len(tokenizer))
+    if lora:
+        from hinting.modeling.adapters import attach_adapter
+
+        token_ids = tokenizer.convert_tokens_to_ids(list(special_tokens))
+        base = pin_base_model(config.pretrained, local_copy)
+        model.hf_model = attach_adapter(hf_model, lora, token_ids, base, parent)
     return model
 
 
 def save_model(
     model: LanguageModel, directory: Path, dtype: torch.dtype, training: dict[str, Any]
 ) -> None:
-    """Write a copy of the weights in `dtype`, with `training` as metadata in `hinting.json`."""
-    hf_model = copy.deepcopy(model.hf_model).to("cpu", dtype)
+    """Write a copy of the trained weights in `dtype`, with `training` in `hinting.json`."""
     # The base model's own generation config, such as BART's `min_length`, is for another task.
-    hf_model.generation_config = GenerationConfig(
+    generation_config = GenerationConfig(
         num_beams=model.config.beams,
         max_new_tokens=model.config.max_target_tokens,
         decoder_start_token_id=model.hf_model.generation_config.decoder_start_token_id,
@@ -55,7 +88,15 @@ def save_model(
         pad_token_id=model.tokenizer.pad_token_id,
     )
     try:
-        hf_model.save_pretrained(directory)
+        if model.has_adapter:
+            from hinting.modeling.adapters import save_adapter
+
+            save_adapter(model.hf_model, directory, dtype)
+            generation_config.save_pretrained(directory)
+        else:
+            hf_model = copy.deepcopy(model.hf_model).to("cpu", dtype)
+            hf_model.generation_config = generation_config
+            hf_model.save_pretrained(directory)
     except SafetensorError as error:
         raise HintingError(f"cannot write the model to {directory}: {error}") from error
     model.tokenizer.init_kwargs.pop("local_files_only", None)  # It is HF_HUB_OFFLINE's value.

@@ -51,7 +51,7 @@ def _read_bucket(
 ) -> list[Batch]:
     bucket = list(islice(texts, batch_size * _BATCHES_PER_BUCKET))
     limit = model.config.max_target_tokens
-    sources = encode_texts(model.tokenizer, [text.input for text in bucket], True)
+    sources = encode_texts(model.tokenizer, [text.input for text in bucket], not model.config.chat)
     targets = [ids[:limit] for ids in model.encode_target_texts([t.target for t in bucket])]
     lengths = [t.unhinted_length + len(ids) for t, ids in zip(bucket, targets, strict=True)]
     order = sorted(range(len(bucket)), key=lengths.__getitem__)

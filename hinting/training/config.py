@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from hinting.core.config import BaseConfig, Precision, bounded_field
+from hinting.modeling.config import LoraConfig
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,9 @@ class OptimizationConfig(BaseConfig):
         dropout: Dropout probability, or None to use the pretrained model's.
         decay: Final fraction of the steps after warmup with a linearly decreasing learning rate.
         accumulation: Number of micro-batches per batch. It does not change the batch size.
+        lora: The adapter to train on the frozen model, or None to train all weights.
+        gradient_checkpointing: Whether to recompute each block in the backward pass, in place of
+            storing its activations.
     """
 
     loss_on: Literal["target", "all"]
@@ -28,6 +32,8 @@ class OptimizationConfig(BaseConfig):
     dropout: float | None = field(default=None, metadata={"ge": 0, "lt": 1})
     decay: float = field(default=1, metadata={"gt": 0, "le": 1})
     accumulation: int = field(default=1, metadata={"ge": 1})
+    lora: LoraConfig | None = None
+    gradient_checkpointing: bool = False
 
     def get_learning_rate(self, step: int, total_steps: int) -> float:
         """Return the learning rate after `step` updates of a warmup-stable-decay schedule."""

@@ -14,8 +14,7 @@ from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
 from hinting.modeling.device import DeviceConfig
-from hinting.modeling.precision import list_projection_parameters
-from hinting.modeling.pretrained import HfModel
+from hinting.modeling.pretrained import HfModel, list_projection_parameters
 from hinting.training.config import OptimizationConfig
 from hinting.training.step import MicroBatch, TrainingStep, compute_cross_entropy
 

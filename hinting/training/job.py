@@ -4,7 +4,7 @@ import json
 import math
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 from random import Random
@@ -64,14 +64,16 @@ class TrainingJob:
         device_config = DeviceConfig.detect(self.train_config.precision)
         log_device(device_config)
         dataset = json.loads(dataset_metadata.read_bytes())
-        source = replace(
-            self.model_config, pretrained=str(pretrained or self.model_config.pretrained)
-        )
         model = initialize_language_model(
-            dataset["task"], dataset["special_tokens"], source, self.run.seed, self.recipe.dropout
+            dataset["task"],
+            dataset["special_tokens"],
+            self.model_config,
+            self.run.seed,
+            self.recipe.dropout,
+            self.recipe.lora,
+            device_config.precision,
+            pretrained,
         )
-        if pretrained:
-            model.config = self.model_config
         inputs = [train_set, validation_set, dataset_metadata, *filter(None, [pretrained])]
         checkpoint = CheckpointManager(
             self.run.name,
@@ -106,7 +108,10 @@ class TrainingJob:
                 self.log_curve(trainer.loss_history)
 
         steps_per_epoch = math.ceil(epoch_size / self.recipe.batch_size)
-        advice = f"raise experiments.{self.run.experiment}.recipe.accumulation"
+        advice = (
+            f"in experiments.{self.run.experiment}.recipe, raise accumulation, or set "
+            "gradient_checkpointing or lora"
+        )
         with checkpoint.get_lock(), handle_out_of_memory(advice):
             trainer = Trainer(
                 model,

@@ -40,13 +40,15 @@ class PackedSequenceInfo:
             One tensor per example, shape [1 or num_heads, length, length].
         """
         is_causal = module.is_causal
-        if is_causal not in self._bias_cache:
+        has_position_bias = getattr(module, "has_relative_attention_bias", False)
+        # Gradient checkpointing runs the first layer again, and it must repeat its operations.
+        if has_position_bias or is_causal not in self._bias_cache:
             lengths = self.decoder_lengths if is_causal else self.encoder_lengths
             max_length = max(lengths)
             bias = query.new_zeros(1, max_length, max_length)
             if is_causal:
                 bias = bias.fill_(-torch.inf).triu(1)
-            if getattr(module, "has_relative_attention_bias", False):
+            if has_position_bias:
                 bias = bias + module.compute_bias(max_length, max_length)[0]
             self._bias_cache[is_causal] = [
                 bias[:, :length, :length].contiguous() for length in lengths
@@ -80,12 +82,13 @@ def _compute_attention(
     packing: PackedSequenceInfo,
     scaling: float,
     dropout: float,
+    sliding_window: int | None = None,
     **_: object,
 ) -> tuple[Tensor, None]:
     """Attend within each example of a packed row, as an `AttentionInterface` function.
 
     `query`, `key` and `value` have shape [1, num_heads, total_length, head_dim], and the output has
-    shape [1, total_length, num_heads, head_dim].
+    shape [1, total_length, num_heads, head_dim]. `key` and `value` may have fewer heads.
     """
     is_decoder = getattr(module, "is_decoder", True)
     query_lengths = packing.decoder_lengths if is_decoder else packing.encoder_lengths
@@ -94,6 +97,13 @@ def _compute_attention(
         biases = [query.new_zeros(())] * len(query_lengths)
     else:
         biases = packing.get_self_attention_biases(module, query)
+    if sliding_window:
+        biases = [bias + torch.full_like(bias, -torch.inf).tril(-sliding_window) for bias in biases]
+    if (group_size := query.shape[1] // key.shape[1]) > 1:
+        key, value = (
+            states.transpose(1, 2).repeat_interleave(group_size, 2).transpose(1, 2)
+            for states in (key, value)
+        )
 
     def split_examples(states: Tensor, lengths: list[int]) -> list[Tensor]:
         # Split along the outermost axis in memory, so the backward pass is a plain concatenation.

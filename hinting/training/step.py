@@ -31,7 +31,7 @@ class TrainingStep:
     """Runs the forward and backward passes under autocast, and then the optimizer.
 
     Args:
-        hf_model: The fp32 model, which is trained in place.
+        hf_model: The model, whose trainable fp32 parameters are updated in place.
         use_cuda_graphs: Whether to replay the passes from CUDA graphs.
     """
 
@@ -46,7 +46,7 @@ class TrainingStep:
         self._clip_norm = config.clip_norm
         self._device_config = device_config
         self._use_cuda_graphs = use_cuda_graphs
-        self._parameters = list(hf_model.parameters())
+        self._parameters = [param for param in hf_model.parameters() if param.requires_grad]
         param_groups: list[dict[str, Any]] = [
             {"params": [param for param in self._parameters if param.ndim > 1]},
             {"params": [param for param in self._parameters if param.ndim == 1], "weight_decay": 0},
@@ -73,7 +73,8 @@ class TrainingStep:
         return torch.stack(scaled_losses).sum()
 
     def load_state(self, weights: dict[str, Tensor], optimizer_state: dict[str, Any]) -> None:
-        self._hf_model.load_state_dict(weights)
+        """`weights` has the trainable parameters only."""
+        self._hf_model.load_state_dict(weights, strict=False)
         self.optimizer.load_state_dict(optimizer_state)
 
     def compute_loss(self, inputs: dict[str, Any], labels: Tensor) -> Tensor:

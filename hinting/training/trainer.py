@@ -79,10 +79,14 @@ class Trainer:
         self._checkpoint = checkpoint
         self._on_log = on_log
         self._hf_model = prepare_for_training(model.hf_model, device_config)
+        if config.gradient_checkpointing:
+            _enable_gradient_checkpointing(model)
+        is_plain = not (model.has_adapter or config.gradient_checkpointing)
+        fused_step = fused_step and is_plain
         # `packing` differs for every batch, so compiled blocks need padding.
         is_packed = not fused_step and enable_packing(self._hf_model)
         self._collate_fn = partial(collate_packed if is_packed else collate_padded, model)
-        has_static_shapes = get_capabilities(self._hf_model).full_mask
+        has_static_shapes = is_plain and get_capabilities(self._hf_model).full_mask
         use_cuda_graphs = has_static_shapes and device_config.device.type == "cuda"
         compile_blocks = has_static_shapes and fused_step and self.last_step >= MIN_STEPS_TO_COMPILE
         if use_cuda_graphs or compile_blocks:
@@ -205,7 +209,11 @@ class Trainer:
             "thread_counts": sorted(self.thread_counts),
             "device_names": sorted(self.device_names),
             "pending_losses": self._pending_losses,
-            "model": self._hf_model.state_dict(),
+            "model": {
+                name: parameter.detach()
+                for name, parameter in self._hf_model.named_parameters()
+                if parameter.requires_grad
+            },
             "optimizer": self._step_fn.optimizer.state_dict(),
             "rng": self._get_rng_module().get_rng_state(),
         }
@@ -225,6 +233,12 @@ class Trainer:
         """Return the module (`torch` or `torch.cuda`, for example) whose RNG dropout uses."""
         device = self.device_config.device
         return torch if device.type == "cpu" else torch.get_device_module(device)
+
+
+def _enable_gradient_checkpointing(model: LanguageModel) -> None:
+    if not model.hf_model.supports_gradient_checkpointing:
+        raise HintingError(f"{model.config.pretrained} does not support gradient_checkpointing")
+    model.hf_model.activation_checkpointing_enable()
 
 
 def _count_target_tokens(batch: Batch) -> int:
