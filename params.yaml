@@ -70,6 +70,7 @@ experiments:
       max_input_tokens: 256
       max_target_tokens: 16
       beams: 1
+      chat: false
     recipe:
       learning_rate: 0.0002
       batch_size: 4
@@ -80,6 +81,8 @@ experiments:
       clip_norm: 1.0
       dropout: 0.0
       loss_on: target
+      lora: null
+      gradient_checkpointing: false
   paracomet_t5:
     task: paracomet
     examples: {epochs: 1, max_train: 24, max_validation: 4, truncate_targets: false}
@@ -88,6 +91,7 @@ experiments:
       max_input_tokens: 256
       max_target_tokens: 16
       beams: 1
+      chat: false
     recipe:
       learning_rate: 0.001
       batch_size: 4
@@ -98,6 +102,8 @@ experiments:
       clip_norm: 1.0
       dropout: 0.0
       loss_on: target
+      lora: null
+      gradient_checkpointing: false
   glucose_t5:
     task: glucose
     examples: {epochs: 1, max_train: 320, max_validation: 8, truncate_targets: false}
@@ -106,6 +112,7 @@ experiments:
       max_input_tokens: 256
       max_target_tokens: 96
       beams: 1
+      chat: false
     recipe:
       learning_rate: 0.001
       batch_size: 8
@@ -116,6 +123,8 @@ experiments:
       clip_norm: 1.0
       dropout: 0.0
       loss_on: target
+      lora: null
+      gradient_checkpointing: false
 
 # Systems that are scored but not trained: checkpoints, prompted models and predictions files.
 systems: {}

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from safetensors.torch import load_file, save_file
 
 from hinting.core.datatypes import Hint
 from hinting.core.errors import HintingError
+from hinting.core.paths import Run
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
 from hinting.modeling.config import LoraConfig, ModelConfig
@@ -22,6 +24,8 @@ from hinting.modeling.pretrained import load_hf_model
 from hinting.modeling.serialization import save_model
 from hinting.modeling.task_model import initialize_model, load_model
 from hinting.tasks.registry import TASKS
+from hinting.training.config import TrainConfig
+from hinting.training.job import TrainingJob
 from hinting.training.trainer import Trainer
 from tests.utils.tiny_models import (
     CPU,
@@ -29,6 +33,7 @@ from tests.utils.tiny_models import (
     TRAINING_METADATA,
     build_batches,
     build_tiny_variant,
+    write_training_files,
 )
 
 LORA = LoraConfig(rank=2)
@@ -193,6 +198,41 @@ def test_gradient_checkpointing_stores_less_and_gives_the_same_weights(
         weights.append(model.hf_model.state_dict())
     torch.testing.assert_close(*weights, atol=0, rtol=0)
     assert saved_sizes[1] < saved_sizes[0] / 2
+
+
+def test_resumed_lora_job_has_the_bytes_of_an_uninterrupted_one(
+    tiny_models, glucose_examples, tmp_path, monkeypatch
+):
+    config = ModelConfig(str(tiny_models / "gpt2"), 256, 8, 1)
+    recipe = replace(OPTIMIZATION_CONFIG, batch_size=2, lora=LORA)
+    job = TrainingJob(Run("e", "none", 0), 2, config, recipe, TrainConfig("fp32", "bf16", True, 1))
+    write_training_files(tmp_path, "glucose", config, glucose_examples[:6], glucose_examples[:2], 2)
+    inputs = [tmp_path / name for name in ("train_set", "validation_set", "dataset_metadata")]
+    monkeypatch.chdir(tmp_path)
+    job(*inputs, tmp_path / "expected", tmp_path / "curve")
+    monkeypatch.setenv("HINTING_CHECKPOINT_SECONDS", "0")
+    training_step, steps = Trainer.training_step, []
+
+    def interrupt_fifth_step(trainer, batch):
+        steps.append(trainer.step)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+        return training_step(trainer, batch)
+
+    monkeypatch.setattr(Trainer, "training_step", interrupt_fifth_step)
+    with pytest.raises(KeyboardInterrupt):
+        job(*inputs, tmp_path / "resumed", tmp_path / "curve")
+    job(*inputs, tmp_path / "resumed", tmp_path / "curve")
+
+    assert steps == [0, 1, 2, 3, 4, 4, 5]
+    expected, resumed = (
+        {path.relative_to(root): path.read_bytes() for path in root.rglob("*.*")}
+        for root in (tmp_path / "expected", tmp_path / "resumed")
+    )
+    assert resumed == expected
+    assert Path("epoch-1/adapter_model.safetensors") in resumed
+    modules = json.loads(resumed[Path("adapter_config.json")])["target_modules"]
+    assert modules == sorted(modules)
 
 
 @pytest.mark.parametrize("model_type", ["llama", "qwen2", "qwen3"])
