@@ -57,6 +57,9 @@ class StageCommand(NamedTuple):
     working_directory: str
     environment: Mapping[str, str]
     log_path: Path
+    dependencies: Sequence[Path] = ()
+    outputs: Sequence[Path] = ()
+    """Those that DVC removes before the stage runs."""
 
 
 class ForkServer:
@@ -99,6 +102,14 @@ class ForkServer:
             return executor.submit(function, *arguments).result()
 
 
+def get_command_arguments(line: str) -> list[str]:
+    """Return the process arguments for one line of a stage's `cmd`."""
+    if _MODULE_COMMAND_PATTERN.fullmatch(line):
+        return line.split()  # A shell would exit on SIGTERM before the stage saves a checkpoint.
+    # Like DVC, skip the shell's startup files, which may put another `python` on the PATH.
+    return list(_make_cmd(get_executable(), line))
+
+
 def kill_process_tree(process: BaseProcess) -> None:
     kill_descendants(process.pid)
     process.kill()
@@ -120,6 +131,5 @@ def _run_command(command: StageCommand, needs_new_interpreter: bool) -> None:
         return
     exit_with_parent()
     for line in command.lines:
-        # Like DVC, skip the shell's startup files, which may put another `python` on the PATH.
-        if exit_code := subprocess.call(_make_cmd(get_executable(), line), env=fix_env(None)):
+        if exit_code := subprocess.call(get_command_arguments(line), env=fix_env(None)):
             sys.exit(exit_code)

@@ -1,11 +1,7 @@
-"""Allocation of CPU cores and GPUs, or of a Ray cluster, to stages that run in parallel."""
+"""Allocation of CPU cores and GPUs to stages that run in parallel."""
 
 import os
-import socket
 from collections.abc import Collection, Sequence
-from importlib.util import find_spec
-
-from hinting.core.errors import HintingError
 
 _DEFAULT_CPU_JOBS, _DEFAULT_CLUSTER_JOBS = 4, 8
 Environment = dict[str, str]
@@ -18,31 +14,27 @@ class ResourceAllocator:
         gpu_stages: The stages that get a GPU, if the machine has one.
         jobs: The maximum number of concurrent stages, or None to derive it from the hardware.
         per_gpu: The number of stages that may use one GPU concurrently.
-        ray: The HOST:PORT of a Ray cluster, or None to run every stage locally.
+        has_cluster: Whether a cluster does the heavy work, and assigns its own GPUs.
 
     Attributes:
         environment: The variables that all stages share.
-
-    Raises:
-        HintingError: If `ray` is set, but Ray is not installed or the address is unreachable.
+        cpu_jobs: The default number of concurrent stages on this machine's cores.
     """
 
     def __init__(
-        self, gpu_stages: Collection[str], jobs: int | None, per_gpu: int, ray: str | None
+        self, gpu_stages: Collection[str], jobs: int | None, per_gpu: int, has_cluster: bool
     ) -> None:
         has_affinity = hasattr(os, "sched_getaffinity")
         core_count = (len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count()) or 1
-        self.jobs = jobs or (_DEFAULT_CLUSTER_JOBS if ray else min(core_count, _DEFAULT_CPU_JOBS))
-        thread_count = 1 if ray else max(core_count // self.jobs, 1)
+        self.cpu_jobs = min(core_count, _DEFAULT_CPU_JOBS)
+        self.jobs = jobs or (_DEFAULT_CLUSTER_JOBS if has_cluster else self.cpu_jobs)
+        thread_count = 1 if has_cluster else max(core_count // self.jobs, 1)
         self.environment = {
             "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or str(thread_count)
         }
-        if ray:
-            _require_cluster(ray)
-            self.environment |= {"HINTING_RAY": ray, "HINTING_RUNS_PER_GPU": str(per_gpu)}
         self.gpu_stages = gpu_stages
         self._is_jobs_fixed = jobs is not None
-        self._runs_per_gpu = 0 if ray else per_gpu
+        self._runs_per_gpu = 0 if has_cluster else per_gpu
         self._free_gpu_slots: list[str] = []
         self._assigned_gpus: dict[str, str] = {}
 
@@ -76,16 +68,3 @@ class ResourceAllocator:
     def _needs_gpu(self, stage: str) -> bool:
         has_gpu = bool(self._free_gpu_slots or self._assigned_gpus)
         return has_gpu and stage in self.gpu_stages
-
-
-def _require_cluster(address: str) -> None:
-    """Fail fast if `address` is unreachable: Ray would retry for minutes in every stage."""
-    if not find_spec("ray"):
-        raise HintingError("--ray requires the `ray` extra: in a checkout, pip install '.[ray]'")
-    host, _, port = address.rpartition(":")
-    try:
-        socket.create_connection((host, int(port)), timeout=5).close()
-    except (OSError, ValueError, OverflowError) as error:
-        raise HintingError(
-            f"cannot connect to a Ray cluster at --ray={address} (expected HOST:PORT): {error}"
-        ) from error

@@ -1,17 +1,17 @@
 """Running the outdated stages in parallel, with DVC as the only record."""
 
 import re
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from graphlib import TopologicalSorter
-from multiprocessing.connection import wait
-from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from dvc.exceptions import DvcException
 
 from hinting.core.errors import HintingError
 from hinting.runner.durations import LOG_DIRECTORY
-from hinting.runner.fork_server import ForkServer, StageCommand, kill_process_tree
+from hinting.runner.executors import Executor, StageErrors
+from hinting.runner.fork_server import StageCommand
 from hinting.runner.progress import PipelineProgress
 from hinting.runner.resources import ResourceAllocator
 from hinting.runner.stage_graph import StageGraph
@@ -22,21 +22,23 @@ _REFRESH_SECONDS = 0.5
 
 
 class PipelineRunner:
+    """Runs each stage of `stage_graph` with its entry in `executors`."""
+
     def __init__(
         self,
         stage_graph: StageGraph,
-        server: ForkServer,
+        executors: Mapping[str, Executor],
         allocator: ResourceAllocator,
         progress: PipelineProgress,
     ) -> None:
         self._graph = stage_graph
-        self._server = server
+        self._executors = executors
         self._allocator = allocator
         self._progress = progress
         self._recorder = StageRecorder(stage_graph.repo)
         self._sorter = TopologicalSorter(stage_graph.dependencies)
         self._ready_stages: list[str] = []
-        self._processes: dict[str, BaseProcess] = {}
+        self._running_stages: set[str] = set()
         self._failed_stages: list[str] = []
         self._completed_count = self._executed_count = 0
 
@@ -49,16 +51,18 @@ class PipelineRunner:
         LOG_DIRECTORY.mkdir(exist_ok=True)
         self._sorter.prepare()
         with closing(self._recorder), self._progress, ExitStack() as stack:
-            stack.callback(self._stop_stages)
-            while (stage := self._pop_next_stage()) or self._processes:
+            for executor in set(self._executors.values()):
+                stack.callback(self._stop_stages, executor)
+            while (stage := self._pop_next_stage()) or self._running_stages:
                 if stage:
                     self._start_stage(stage)
-                else:
-                    wait([p.sentinel for p in self._processes.values()], _REFRESH_SECONDS)
-                self._collect_stages()
+                statuses: dict[str, str] = {}
+                for executor in {self._executors[name] for name in self._running_stages}:
+                    self._record_stages(executor.collect_stages(0 if stage else _REFRESH_SECONDS))
+                    statuses |= executor.get_statuses()
                 self._recorder.write_lock_if_due()
                 self._progress.update_status(
-                    {name: _read_log_tail(name, 1) for name in self._processes}
+                    {s: statuses.get(s) or _read_log_tail(s, 1) for s in self._running_stages}
                 )
         if self._failed_stages:
             raise HintingError(self._format_failures())
@@ -67,9 +71,9 @@ class PipelineRunner:
     def _pop_next_stage(self) -> str | None:
         """Return a ready stage that the free resources allow, if there is one."""
         self._ready_stages += self._sorter.get_ready()
-        if len(self._processes) < self._allocator.jobs:
-            self._ready_stages.sort(key=self._progress.get_priority)
-            for stage in filter(self._allocator.can_start, self._ready_stages):
+        self._ready_stages.sort(key=self._progress.get_priority)
+        for stage in self._ready_stages:
+            if self._executors[stage].has_capacity() and self._allocator.can_start(stage):
                 self._ready_stages.remove(stage)
                 return stage
         return None
@@ -82,22 +86,35 @@ class PipelineRunner:
             _get_log_path(name).write_bytes(b"")
             if not self._recorder.prepare_stage(stage):
                 return self._finish_stage(name, "cached")
+            self._executors[name].start_stage(name, self._create_command(name))
         except (DvcException, HintingError, OSError) as error:
+            self._allocator.release_resources(name)
             return self._fail_stage(name, error)
-        lines = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
-        environment = {"DVC_ROOT": stage.repo.root_dir, "DVC_STAGE": name}
-        environment |= self._allocator.acquire_resources(name)
-        command = StageCommand(lines, stage.wdir, environment, _get_log_path(name).resolve())
-        self._processes[name] = self._server.start_command(command)
+        self._running_stages.add(name)
         self._progress.start_stage(name)
 
-    def _collect_stages(self) -> None:
-        """Record or fail each stage whose process has exited."""
-        for name in [name for name, process in self._processes.items() if not process.is_alive()]:
-            exit_code = self._processes.pop(name).exitcode or 0
+    def _create_command(self, name: str) -> StageCommand:
+        stage, declaration = self._graph.stages[name], self._graph.declarations[name]
+        environment = {"DVC_ROOT": stage.repo.root_dir, "DVC_STAGE": name}
+        return StageCommand(
+            stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines(),
+            stage.wdir,
+            environment | self._allocator.acquire_resources(name),
+            _get_log_path(name).resolve(),
+            declaration.dependencies,
+            [
+                Path(out.fs_path)
+                for out in stage.outs
+                if out.protocol == "local" and not out.persist
+            ],
+        )
+
+    def _record_stages(self, errors: StageErrors) -> None:
+        for name, cause in errors.items():
+            self._running_stages.discard(name)
             self._allocator.release_resources(name)
-            if exit_code:
-                self._fail_stage(name, f"killed by signal {-exit_code}" if exit_code < 0 else "")
+            if cause is not None:
+                self._fail_stage(name, cause)
                 continue
             try:
                 self._recorder.record_stage(self._graph.stages[name])
@@ -106,12 +123,9 @@ class PipelineRunner:
             else:
                 self._finish_stage(name, "done")
 
-    def _stop_stages(self) -> None:
+    def _stop_stages(self, executor: Executor) -> None:
         """After an interrupt, kill the running stages and record those that had succeeded."""
-        for name, process in list(self._processes.items()):
-            if process.exitcode != 0:
-                kill_process_tree(self._processes.pop(name))
-        self._collect_stages()
+        self._record_stages(executor.stop_stages())
 
     def _finish_stage(self, name: str, outcome: str | None) -> None:
         self._sorter.done(name)

@@ -12,6 +12,7 @@ from dvc.repo import Repo
 
 from hinting.core.errors import HintingError
 from hinting.core.params import ParamsFile
+from hinting.core.paths import EXTERNAL_DIRECTORY, LINKS_DIRECTORY
 from hinting.core.stage_inputs import CHECK_STAGE
 from hinting.project.code_dependencies import list_outdated_scripts
 from hinting.project.declarations import read_declarations
@@ -19,6 +20,7 @@ from hinting.project.lock_file import repair_lock_file, repair_path_locks
 from hinting.project.schema import PipelineConfig, load_pipeline_config
 from hinting.project.subprocess_utils import require_project
 from hinting.runner.run_lock import hold_run_lock
+from hinting.runner.slurm_client import SlurmClient
 
 
 class StageGraph:
@@ -50,6 +52,19 @@ class StageGraph:
         with self.repo.lock:
             return bool(self.stages[stage].changed())
 
+    def list_gpu_stages(self) -> set[str]:
+        """Return the stages with `meta.gpu`, except those that `params.yaml` gives no model."""
+        config = self.config
+        unused = {EXTERNAL_DIRECTORY / "models" / key for key in config.unused_model_keys}
+        for name, system in config.systems.items():
+            if not (system.model or system.checkpoint):
+                unused.add(LINKS_DIRECTORY / "systems" / name)
+        return {
+            name
+            for name, stage in self.declarations.items()
+            if stage.meta.gpu and unused.isdisjoint(stage.dependencies)
+        }
+
     def get_outdated_stages(self) -> dict[str, bool]:
         """Return the stages that may run, in topological order.
 
@@ -79,6 +94,8 @@ def open_stage_graph(targets: Sequence[str], exclusive: bool = True) -> Iterator
     try:
         run_lock = hold_run_lock() if exclusive else nullcontext()
         with run_lock, Repo(".", _wait_for_lock=True) as repo:
+            if exclusive:  # Those of a killed run would write to the same outputs.
+                SlurmClient().cancel_jobs()
             with repo.lock:
                 repair_path_locks()
                 repair_lock_file()

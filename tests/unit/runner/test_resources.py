@@ -4,7 +4,7 @@ from hinting.runner.resources import ResourceAllocator
 def test_allocator_distributes_model_stages_evenly_over_gpus(monkeypatch):
     monkeypatch.delenv("HINTING_DEVICE", raising=False)
     stages = ("train@a", "predict@b", "report", "train@c", "align_heuristic")
-    allocator = ResourceAllocator({*stages, "train@d"} - {"report"}, None, 2, None)
+    allocator = ResourceAllocator({*stages, "train@d"} - {"report"}, None, 2, False)
     allocator.set_gpus(["cuda:0", "cuda:1"])
     devices = [allocator.acquire_resources(stage).get("HINTING_DEVICE") for stage in stages]
     assert (allocator.jobs, devices) == (4, ["cuda:0", "cuda:1", None, "cuda:0", "cuda:1"])
