@@ -20,6 +20,7 @@ from hinting.core.datatypes import compute_stable_hash
 from hinting.core.errors import HintingError
 from hinting.core.fileio import PACKAGE_DIRECTORY, atomic_write
 from hinting.core.import_graph import find_dependencies
+from hinting.core.preemption import PreemptionHandler
 
 logger = logging.getLogger(__name__)
 _CORRUPTION_ERRORS = (
@@ -51,6 +52,7 @@ class CheckpointManager:
         self._state_path = self.directory / "state.pt"
         self._interval_seconds = _read_interval_seconds()
         self._last_save_time = monotonic()
+        self._preemption = PreemptionHandler()
         for other in sorted(set(root.glob(f"{name}.*")) - {self.directory}):
             logger.warning("ignoring %s, which is from other params, data or code", other)
 
@@ -77,8 +79,12 @@ class CheckpointManager:
         return state
 
     def save_if_due(self, get_state: Callable[[], object]) -> None:
-        """Save `get_state()` if `HINTING_CHECKPOINT_SECONDS` have passed since the last save."""
-        if monotonic() - self._last_save_time < self._interval_seconds:
+        """Save `get_state()` if `HINTING_CHECKPOINT_SECONDS` have passed since the last save.
+
+        In a Slurm job that has received SIGTERM, save at once and exit.
+        """
+        is_due = monotonic() - self._last_save_time >= self._interval_seconds
+        if not (is_due or self._preemption.is_signaled):
             return
         with atomic_write(self._state_path) as temporary_path, temporary_path.open("wb") as file:
             try:
@@ -88,6 +94,7 @@ class CheckpointManager:
             file.flush()
             os.fsync(file.fileno())
         self._last_save_time = monotonic()
+        self._preemption.report_checkpoint(self._state_path)
 
     def remove(self) -> None:
         # The state goes first, because it refers to the saved epochs beside it.
