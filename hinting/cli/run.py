@@ -60,9 +60,9 @@ def run(
         allocator = ResourceAllocator(gpu_stages, jobs, per_gpu, bool(ray or slurm))
         # `check` can invalidate any stage, through the inputs that it fingerprints.
         candidates = graph.dependencies if "check" in outdated_stages else outdated_stages
-        loads_model = not gpu_stages.isdisjoint(candidates)
+        loads_model = not (slurm or gpu_stages.isdisjoint(candidates))
         server = ForkServer(allocator.environment, loads_model)
-        if loads_model and not slurm:
+        if loads_model:
             allocator.set_gpus(server.find_gpus())
         local_jobs = min(allocator.jobs, allocator.cpu_jobs) if slurm else allocator.jobs
         executor: Executor = LocalExecutor(server, local_jobs)

@@ -32,8 +32,9 @@ def download_models(dependencies: Iterable[Path]) -> None:
 def _download_base_model(directory: Path) -> None:
     if (config_path := directory / "adapter_config.json").is_file():
         config = json.loads(config_path.read_bytes())
-        if not Path(name := config["base_model_name_or_path"]).is_dir():
-            _download_snapshot("@".join(filter(None, [name, config.get("revision")])))
+        name, revision = config["base_model_name_or_path"], config.get("revision") or "main"
+        if not (Path(name).is_dir() or revision.startswith("sha256:")):  # A directory's digest.
+            _download_snapshot(f"{name}@{revision}")
 
 
 @cache

@@ -12,6 +12,7 @@ import pytest
 from tests.utils.project import wait_until
 
 # A job in `high` preempts one in `low`, which Slurm requeues unless the job forbids it.
+# With MinJobAge=0, `squeue` lists finished jobs for ever.
 _CONFIG_TEMPLATE = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -25,6 +26,7 @@ CredType=cred/none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
+MinJobAge=0
 MailProg=/bin/true
 StateSaveLocation={directory}
 SlurmdSpoolDir={directory}
