@@ -27,6 +27,7 @@ from hinting.generation.logits_processors import (
     SuppressTokensProcessor,
     TemplateConstraintProcessor,
 )
+from hinting.generation.prefix_cache import order_for_batching
 from hinting.generation.token_masks import TokenMasks
 from hinting.modeling.language_model import TokenIds
 from hinting.modeling.task_model import TaskModel
@@ -174,7 +175,7 @@ class TextGenerator:
         sources = model.prompts.encode_inputs(examples)
         requests = [
             _GenerationRequest(index, examples[index], sources[index], repeat, prune)
-            for index in sorted(range(len(sources)), key=lambda index: -len(sources[index]))
+            for index in order_for_batching(model, sources)
             for repeat in range(config.top if config.sample else _count_rates(examples[index]))
         ]
         row_count = config.batch_size or select_batch_size(model)

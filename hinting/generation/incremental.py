@@ -7,6 +7,11 @@ import torch
 from torch import Tensor
 
 from hinting.core.datatypes import Example
+from hinting.generation.prefix_cache import (
+    build_prefix_cache,
+    plan_prefixes,
+    supports_prefix_caching,
+)
 from hinting.generation.prompt_lookup import PromptLookupDecoder
 from hinting.generation.t5_shared_cache import T5SharedCacheDecoder
 from hinting.modeling.architectures import get_capabilities
@@ -63,6 +68,10 @@ class CausalIncrementalDecoder:
         inputs = model.pad_inputs(sources)
         self._hf_model = model.hf_model
         self._mask = inputs["attention_mask"]
+        if supports_prefix_caching(self._hf_model) and (plan := plan_prefixes(sources)):
+            inputs["cache"] = build_prefix_cache(model, plan, inputs["position_ids"])
+            for name in ("input_ids", "position_ids"):
+                inputs[name] = inputs[name][:, -plan.suffix_length :]
         output = self._hf_model(**inputs, logits_to_keep=1, use_cache=True)
         self.logits, self._cache = output.logits[:, -1], output.cache
 
