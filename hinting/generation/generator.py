@@ -24,10 +24,10 @@ from hinting.generation.logits_processors import (
     InferredPartBranchingProcessor,
     LogitsProcessor,
     SamplingProcessor,
-    SuppressTokensProcessor,
     TemplateConstraintProcessor,
 )
 from hinting.generation.prefix_cache import order_for_batching
+from hinting.generation.stop_strings import StopStringProcessor
 from hinting.generation.token_masks import TokenMasks
 from hinting.modeling.language_model import TokenIds
 from hinting.modeling.task_model import TaskModel
@@ -60,9 +60,12 @@ class _GenerationRequest(NamedTuple):
 
 
 class TextGenerator:
-    def __init__(self, model: TaskModel) -> None:
+    """A freely decoded output ends with the token that completes one of `stop_strings`."""
+
+    def __init__(self, model: TaskModel, stop_strings: Sequence[str] = ()) -> None:
         replace_linear_layers(model.hf_model, model.device_config)
         self.model = model
+        self._stop_strings = stop_strings
         # A decoding step switches the model's attention implementation. A step hook may re-enter.
         self._lock = RLock()
 
@@ -203,7 +206,7 @@ class TextGenerator:
         processor: LogitsProcessor
         parsers: list[Callable[[TokenIds], tuple[str, Assertion]]]
         if config.free:
-            processor = SuppressTokensProcessor(model)
+            processor = StopStringProcessor(model, self._stop_strings)
             parsers = [partial(self._parse_free_output, example) for example in examples]
         else:
             templates = list(map(self._build_template, requests))
