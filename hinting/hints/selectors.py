@@ -79,13 +79,13 @@ def generate_hinted_epochs(
     examples: Sequence[Example],
     run: Run,
     config: HintConfig,
-    substituter: WordSubstituter,
+    substituter: WordSubstituter | None,
     epochs: int,
 ) -> Iterator[tuple[int, Example]]:
     """Yield (epoch, example) for every epoch from 1, shuffled and with newly selected hints.
 
     Each kind of choice has its own random stream, so the variants of one seed share their example
-    order, and those with one selector share their hints.
+    order, and those with one selector share their hints. Only rewordings need `substituter`.
     """
     (selector, kinds), source = VARIANTS[run.variant], VARIANTS.describe_entry(run.variant)
     if unknown := [kind for kind in kinds if kind not in REWORDINGS]:
@@ -104,7 +104,7 @@ def generate_hinted_epochs(
             hint = task.build_hint(parts, source, config.position)
             if config.keywords:
                 hint = keep_keywords(hint, config.keywords, keyword_rng)
-            if kinds and substitution_rng.random() < config.swap_p:
+            if kinds and substituter and substitution_rng.random() < config.swap_p:
                 kind = substitution_rng.choice(kinds)
                 hint = substituter.substitute_words(hint, kind, example.story, substitution_rng)
             yield epoch, example.with_hint(hint)

@@ -13,6 +13,11 @@ from hinting.tasks.base import MAX_STORY_SENTENCES, Task
 
 _SEPARATOR_TOKEN = "<|sep|>"
 """Ends the input of a causal model."""
+_SAFE_LENGTH_FRACTION = 0.75
+"""An input fits if its words, tokenized one by one, take at most this fraction of the limit.
+
+That sum is cached, and is within a few tokens of the real length, whose computation is slow.
+"""
 
 
 def list_special_tokens(task: Task, is_encoder_decoder: bool, chat: bool = False) -> list[str]:
@@ -45,7 +50,9 @@ class PromptBuilder:
         self._max_input_tokens = max_input_tokens
         self._chat_format = derive_chat_format(tokenizer) if chat else None
         self._substitute = lru_cache(maxsize=4096)(partial(substitute_character, tokenizer))
-        self._unhinted_inputs: dict[Example, tuple[str, int]] = {}
+        self._count_word_tokens = lru_cache(maxsize=2**17)(partial(_count_word_tokens, tokenizer))
+        self._unhinted_texts: dict[Example, TrainingText] = {}
+        self._prompt_lengths: dict[str, int] = {}
 
     def get_oov_mapper(self, example: Example) -> OovWordMapper:
         hint_texts = (text for _, text in example.hint.parts) if example.hint else ()
@@ -60,6 +67,9 @@ class PromptBuilder:
         """
         for window_size in range(MAX_STORY_SENTENCES, 0, -1):
             text = self._format_window(example, window_size)
+            estimated_length = sum(map(self._count_word_tokens, text.split(" ")))
+            if estimated_length <= _SAFE_LENGTH_FRACTION * self._max_input_tokens:
+                return text
             if (length := len(self._encode_prompts([text])[0])) <= self._max_input_tokens:
                 return text
         [unhinted_ids] = self._encode_prompts([self._format_window(example.with_hint(None), 1)])
@@ -76,26 +86,18 @@ class PromptBuilder:
 
     def encode_inputs(self, examples: Sequence[Example]) -> list[TokenIds]:
         """Return the token ids of each example's `build_prompt`, tokenized as one batch."""
-        return [token_ids for _, token_ids in self._build_encoded_prompts(examples)]
+        return self._encode_prompts(list(map(self.build_prompt, examples)))
 
     def build_training_texts(self, examples: Sequence[Example]) -> list[TrainingText]:
-        """Return the input and target of each example. Unhinted inputs are cached across calls."""
+        """Return the input and target of each example. Unhinted ones are cached across calls."""
         unhinted = [example.with_hint(None) for example in examples]
-        uncached = [example for example in unhinted if example not in self._unhinted_inputs]
-        for example, (text, ids) in zip(
-            uncached, self._build_encoded_prompts(uncached), strict=True
-        ):
-            self._unhinted_inputs[example] = text, len(ids)
-        hinted = iter(
-            self._build_encoded_prompts([example for example in examples if example.hint])
-        )
+        self._cache_texts([e for e in dict.fromkeys(unhinted) if e not in self._unhinted_texts])
+        texts = map(self._unhinted_texts.__getitem__, unhinted)
         return [
-            TrainingText(
-                next(hinted)[0] if example.hint else text, self.build_target(example), size
-            )
-            for example, (text, size) in zip(
-                examples, map(self._unhinted_inputs.__getitem__, unhinted), strict=True
-            )
+            text._replace(input=self.build_prompt(example), target=self.build_target(example))
+            if example.hint
+            else text
+            for example, text in zip(examples, texts, strict=True)
         ]
 
     def count_fitting_inputs(self, examples: Sequence[Example]) -> int:
@@ -107,16 +109,22 @@ class PromptBuilder:
         # A chat template writes its own special tokens.
         return encode_texts(self._tokenizer, texts, add_special_tokens=not self._chat_format)
 
-    def _build_encoded_prompts(self, examples: Sequence[Example]) -> list[tuple[str, TokenIds]]:
-        texts = [self._format_window(example, MAX_STORY_SENTENCES) for example in examples]
-        prompts = list(zip(texts, self._encode_prompts(texts), strict=True))
-        for index, (_, token_ids) in enumerate(prompts):
-            if len(token_ids) > self._max_input_tokens:
-                text = self.build_prompt(examples[index])
-                prompts[index] = text, self._encode_prompts([text])[0]
-        return prompts
+    def _cache_texts(self, examples: Sequence[Example]) -> None:
+        """Add `examples` to `_unhinted_texts`. An input that several share is tokenized once."""
+        prompts = list(map(self.build_prompt, examples))
+        uncounted = list({prompt for prompt in prompts if prompt not in self._prompt_lengths})
+        lengths = map(len, self._encode_prompts(uncounted))
+        self._prompt_lengths.update(zip(uncounted, lengths, strict=True))
+        for example, prompt in zip(examples, prompts, strict=True):
+            self._unhinted_texts[example] = TrainingText(
+                prompt, self.build_target(example), self._prompt_lengths[prompt]
+            )
 
     def _format_window(self, example: Example, window_size: int) -> str:
         text = self._task.format_input(example.crop_to_window(window_size))
         text = self.get_oov_mapper(example).replace_oov_words(text)
         return wrap_input(self._task, text, self._is_encoder_decoder, self._chat_format)
+
+
+def _count_word_tokens(tokenizer: Tokenizer, word: str) -> int:
+    return len(encode_texts(tokenizer, [f" {word}"], False)[0])

@@ -14,7 +14,8 @@ MAX_STORY_SENTENCES = 5
 ROLE_TOKENS = {"subject": "<|subj|>", "relation": "<|rel|>", "object": "<|obj|>"}
 RESERVED_CHARACTERS = "*<>"
 """They delimit the target sentence, connectives and special tokens."""
-_RESERVED_SYNTAX = re.compile(rf"[{RESERVED_CHARACTERS}]|(?<=hint):", re.IGNORECASE)
+# Each alternative starts with a literal, so `re` can skip to the next candidate character.
+_RESERVED_SYNTAX = re.compile("|".join([*map(re.escape, RESERVED_CHARACTERS), ":(?<=(?i:hint):)"]))
 _TEMPLATE_FIELD = re.compile(r"{(.+?)}")
 
 
