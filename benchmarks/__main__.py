@@ -6,7 +6,9 @@ from pathlib import Path
 from benchmarks import (
     constrained_decoding,
     dense_alignment,
+    few_shot_decoding,
     latency,
+    lora_training,
     overhead,
     parity,
     pipeline,
@@ -26,8 +28,10 @@ from hinting.project.subprocess_utils import run_dvc
 _PARTS = {
     "train_glucose": throughput.measure_glucose_training,
     "train_paracomet": throughput.measure_paracomet_training,
+    "train_lora": lora_training.measure_lora_training,
     "decode": throughput.measure_batch_decoding,
     "decode_one": throughput.measure_single_input_decoding,
+    "decode_llama": few_shot_decoding.measure_few_shot_decoding,
     "align": throughput.measure_alignment,
     "align_dense": dense_alignment.measure_dense_alignment,
     "verify": verifier.measure_verifier,
@@ -41,7 +45,7 @@ _PARTS = {
     "scale": scaling.measure_scaling,
     "rehearsal": rehearsal.rehearse_paper_profile,
 }
-_PARTS_WITHOUT_PROJECT = {"overhead", "pipeline", "rehearsal"}
+_PARTS_WITHOUT_PROJECT = {"train_lora", "decode_llama", "overhead", "pipeline", "rehearsal"}
 
 
 def main() -> None:
