@@ -6,6 +6,7 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hinting.generation import cache_layer
 from hinting.generation.beam_search import run_beam_search
 from hinting.generation.incremental import CausalIncrementalDecoder
 from hinting.generation.logits_processors import SuppressTokensProcessor
@@ -67,7 +68,8 @@ def create_sources(prefix_lengths=(30, 29), count=5):
 @pytest.mark.parametrize("beams", [1, 3])
 @pytest.mark.parametrize("model_type", CACHED_ARCHITECTURES | UNCACHED_ARCHITECTURES)
 @torch.inference_mode()
-def test_decoding_shared_prefixes_matches_unbatched_generate(llama, model_type, beams):
+def test_decoding_shared_prefixes_matches_generate(llama, model_type, beams, monkeypatch):
+    monkeypatch.setattr(cache_layer, "_SPARE_SLOT_COUNT", 2)
     model, sources = create_model(llama, model_type), [*create_sources(), [5, 6, 7] * 11]
     if model_type != "phi3":  # In a batch, its frequencies depend on the longest input.
         sources.append([5, 6])
@@ -83,14 +85,16 @@ def test_decoding_shared_prefixes_matches_unbatched_generate(llama, model_type, 
     torch.testing.assert_close(decoder.logits, torch.stack(expected_logits), atol=1e-3, rtol=0)
 
     results = run_beam_search(decoder, SuppressTokensProcessor(model), beams, model.stop_token_ids)
-    for source, hypotheses in zip(sources, results, strict=True):
-        [expected] = model.hf_model.generate(
-            torch.tensor([source]),
-            max_new_tokens=6,
-            num_beams=beams,
-            early_stopping=True,
-            suppress_tokens=model.get_suppressed_token_ids(),
-        )[:, len(source) :].tolist()
+    inputs = model.pad_inputs(sources)
+    sequences = model.hf_model.generate(
+        inputs["input_ids"],
+        attention_mask=inputs["attention_mask"],
+        max_new_tokens=6,
+        num_beams=beams,
+        early_stopping=True,
+        suppress_tokens=model.get_suppressed_token_ids(),
+    )
+    for hypotheses, expected in zip(results, sequences[:, -6:].tolist(), strict=True):
         assert hypotheses[0].tokens == [token for token in expected if token != model.eos_token_id]
 
 
