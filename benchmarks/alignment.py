@@ -13,8 +13,8 @@ from benchmarks.training import load_reference_model
 from hinting.alignment.config import AlignmentConfig
 from hinting.alignment.reranking import Reranker
 from hinting.alignment.retrieval import EventIndex
-from hinting.alignment.sampling import AlignmentQuery, sample_queries
-from hinting.core.datatypes import Story
+from hinting.alignment.sampling import sample_queries
+from hinting.core.datatypes import Example, Story
 from hinting.data.readers.atomic import read_atomic
 from hinting.data.splits import LeakageFilter
 from hinting.modeling.device import configure_runtime
@@ -75,17 +75,17 @@ def run_original_alignment(workload: AlignmentWorkload, end_trial: TrialCallback
 
 def _build_queries(
     stories: Sequence[Story], event_index: EventIndex, config: AlignmentConfig
-) -> list[AlignmentQuery]:
+) -> list[Example]:
     queries_by_split, _ = sample_queries(stories, event_index, {}, LeakageFilter([]), config)
     return [query for queries in queries_by_split.values() for query in queries]
 
 
-def _format_candidates(queries: Sequence[AlignmentQuery]) -> list[str]:
+def _format_candidates(queries: Sequence[Example]) -> list[str]:
     """Return one text per candidate: the story with the candidate after its target sentence."""
     texts = []
     for query in queries:
         before = query.story.sentences[: query.sentence_index + 1]
         after = query.story.sentences[query.sentence_index + 1 :]
         template = TEMPLATES[query.relation]
-        texts += [" ".join([*before, template, f"{text}.", *after]) for text in query.candidates]
+        texts += [" ".join([*before, template, f"{text}.", *after]) for text in query.references]
     return texts

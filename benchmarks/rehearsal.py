@@ -23,7 +23,6 @@ from benchmarks.harness import measure_single_call
 from benchmarks.results import ResultRows
 from benchmarks.scaled_corpora import write_scaled_corpora
 from hinting.alignment.reranking import Reranker
-from hinting.alignment.sampling import AlignmentQuery
 from hinting.core.datatypes import Example
 from hinting.core.fileio import remove_path, write_text
 from hinting.core.params import PARAMS_PATH, ParamsFile
@@ -105,10 +104,10 @@ class _SparseReranker(Reranker):
 
     _call_indices = count()
 
-    def select_top_candidates(self, queries: Sequence[AlignmentQuery]) -> list[tuple[str, ...]]:
+    def select_top_candidates(self, queries: Sequence[Example]) -> list[tuple[str, ...]]:
         if next(self._call_indices) % _RERANKING_INTERVAL == 0:
             return super().select_top_candidates(queries)
-        return [query.candidates[: self._config.inferences_per_cell] for query in queries]
+        return [query.references[: self._config.inferences_per_cell] for query in queries]
 
 
 def _create_one_step_trainer(*arguments: Any, **options: Any) -> Trainer:
