@@ -6,6 +6,7 @@ vars:
   # DVC merges params.yaml into these, which makes the sections optional.
   - datasets: {}
     systems: {}
+    endpoints: {}
     export: {}
     verifiers: {}
 
@@ -319,6 +320,21 @@ stages:
       outs:
         - outputs/systems/${item.experiment}/${key}.parquet
 
+  predict_endpoint:
+    foreach: ${endpoints}
+    do:
+      cmd: python -m stages.predict_endpoint ${key}
+      deps:
+        - data/fingerprints/code/predict_endpoint
+        - data/queries/${item.experiment}.parquet
+        - data/splits/${item.experiment}/train.parquet
+      params:
+        - endpoints.${key}
+        - experiments.${item.experiment}.task
+        - experiments.${item.experiment}.model.max_target_tokens
+      outs:
+        - outputs/systems/${item.experiment}/${key}.parquet
+
   evaluate:
     foreach: ${experiments}
     do:
@@ -483,6 +499,7 @@ stages:
       - outputs/curves
       - outputs/predictions
       - outputs/scores
+      - outputs/systems
     params:
       - configs
       - seeds

@@ -1,7 +1,8 @@
 """Extracting the answer from a prompted model's raw output. It needs no model or tokenizer."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 REASONING_TAGS = _START_TAG, _END_TAG = "<think>", "</think>"
 _REASONING_PATTERN = re.compile(rf"{_START_TAG}.*?(?:{_END_TAG}|\Z)", re.DOTALL)
@@ -21,6 +22,14 @@ class ExtractedAnswer(NamedTuple):
     """One line with single spaces. It is empty if the raw output has no answer."""
     is_cut: bool
     """Whether any other text was discarded."""
+
+
+def add_answer_columns(row: dict[str, Any], stop_strings: Sequence[str]) -> dict[str, Any]:
+    """Move `output`, up to its first stop string, to `raw_output`, and put its answer there."""
+    text = row["output"]
+    end = min((text.index(string) for string in stop_strings if string in text), default=None)
+    columns = {"raw_output": text[:end], "hit_limit": row["hit_limit"] and end is None}
+    return row | columns | extract_answer(text[:end], row["input"])._asdict()
 
 
 def extract_answer(raw_output: str, prompt: str = "") -> ExtractedAnswer:

@@ -10,7 +10,8 @@ from hinting.core.paths import ExperimentPaths
 from hinting.data.io.parquet import from_row, read_examples, read_rows, write_rows
 from hinting.data.readers.system_outputs import UNHINTED_TEST, match_outputs, read_output_groups
 from hinting.evaluation.predictions import PREDICTION_COLUMNS, QueryGroup
-from hinting.evaluation.systems.answer_extraction import extract_answer
+from hinting.evaluation.systems.answer_extraction import add_answer_columns
+from hinting.evaluation.systems.conversations import ConversationBuilder
 from hinting.evaluation.systems.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.modeling.config import ModelConfig
@@ -70,8 +71,7 @@ class SystemPredictor:
         system = self.system
         model: TaskModel
         if system.prompt:
-            if "{relation}" not in system.prompt and len({row["relation"] for row in queries}) > 1:
-                raise HintingError("`prompt` lacks {relation}, and the data has several relations")
+            builder = ConversationBuilder.from_experiment(self.task, system, paths)
             config = replace(
                 self.model_config,
                 pretrained=system.source,
@@ -79,8 +79,7 @@ class SystemPredictor:
                 max_target_tokens=system.max_target_tokens or self.model_config.max_target_tokens,
             )
             model = load_prompted_model(self.task, config, device_config)
-            train = read_examples(paths.get_split_path("train")) if system.shots else []
-            model.prompts = InstructionPromptBuilder(model, system.prompt, train, system.shots)
+            model.prompts = InstructionPromptBuilder(model, builder)
         else:
             metadata = ModelMetadata.read(system.source)
             if metadata.task_name != self.task.name:
@@ -91,13 +90,9 @@ class SystemPredictor:
             model = load_model(system.source, device_config)
             for row in queries:
                 row["hint_position"] = row["hint_position"] and metadata.hint_position
-        rows = decode_queries(model, queries, self.predict_config)
-        return list(map(_extract_row_answer, rows) if system.prompt else rows)
-
-
-def _extract_row_answer(row: dict[str, Any]) -> dict[str, Any]:
-    """Move a prompted model's unconstrained `output` to `raw_output`, and put its answer there."""
-    if row["constrained"]:
-        return row
-    answer = extract_answer(row["output"], row["input"])
-    return row | {"raw_output": row["output"], **answer._asdict()}
+        return [
+            add_answer_columns(row, system.stop)
+            if system.prompt and not row["constrained"]
+            else row
+            for row in decode_queries(model, queries, self.predict_config)
+        ]

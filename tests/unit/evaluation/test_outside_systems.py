@@ -16,12 +16,10 @@ from hinting.core.paths import ExperimentPaths
 from hinting.data.io.parquet import read_rows, to_row, write_examples, write_rows
 from hinting.evaluation.predict import PredictionJob, decode_queries
 from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
+from hinting.evaluation.systems.conversations import ConversationBuilder, fill_template
 from hinting.evaluation.systems.outside_systems import SystemPredictor
-from hinting.evaluation.systems.prompted_model import (
-    InstructionPromptBuilder,
-    fill_template,
-    load_prompted_model,
-)
+from hinting.evaluation.systems.prompt_config import PromptConfig
+from hinting.evaluation.systems.prompted_model import InstructionPromptBuilder, load_prompted_model
 from hinting.evaluation.systems.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.generation.token_masks import TokenMasks
@@ -156,11 +154,37 @@ def test_prompted_predictions_have_the_answer_and_the_raw_output(predict_rows, c
 def test_prompt_uses_the_chat_template_with_a_fixed_date(tiny_models):
     model = load_prompted_model(TASK, ModelConfig(str(tiny_models / "flan"), 256, 6, 1), CPU)
     model.tokenizer.chat_template = "{{ strftime_now('%d %b %Y %H:%M') }}" + CHAT_TEMPLATE
-    prompts = InstructionPromptBuilder(model, "{sentence}", TRAIN, 1)
+    config = PromptConfig(prompt="{sentence}", shots=1)
+    prompts = InstructionPromptBuilder(model, ConversationBuilder(TASK, config, TRAIN))
     expected = "26 Jul 2024 00:00[user]Sun.[assistant]Sun answer[user]Day 1.[assistant]"
     assert prompts.build_prompt(TEST[1]) == expected
     # As in `apply_chat_template`, the tokenizer appends no special token of its own.
     assert model.tokenizer.decode(prompts.encode_inputs([TEST[1]])[0]) == expected
+
+
+def test_system_prompt_comes_first_or_is_rejected(tiny_models):
+    model = load_prompted_model(TASK, ModelConfig(str(tiny_models / "gpt2"), 256, 6, 1), CPU)
+    config = PromptConfig(prompt="{sentence}", system_prompt="Be brief.\n", shots=1)
+    prompts = InstructionPromptBuilder(model, ConversationBuilder(TASK, config, TRAIN))
+    assert prompts.build_prompt(TEST[1]) == "Be brief.\n\nSun. Sun answer\n\nDay 1."
+    model.tokenizer.chat_template = CHAT_TEMPLATE
+    assert prompts.build_prompt(TEST[1]).startswith("[system]Be brief.[user]Sun.[assistant]")
+    for template, message in {
+        "{{ raise_exception('System role not supported') }}": "rejects the messages: System role",
+        "{{ messages[-1].content }}": "omits `system_prompt`",
+    }.items():
+        model.tokenizer.chat_template = template
+        with pytest.raises(HintingError, match=message):
+            prompts.build_prompt(TEST[1])
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_prompted_output_ends_before_its_first_stop_string(predict_rows, chat_model, beams):
+    options = {"prompt": PROMPT, "max_target_tokens": 30, "stop": ["warm", " is w"]}
+    rows = predict_rows(beams, model=str(chat_model), **options)
+    expected = ["<think>It rains.\n</think>\nShe", "Sure! Here is one:\nHe", "joy"]
+    assert rows["raw_output"].tolist() == expected
+    assert rows["output"].tolist() == ["She", "He", "joy"]
 
 
 @pytest.mark.parametrize("shots", [0, 2])
@@ -208,7 +232,8 @@ def test_run_predictions_have_the_training_hardware_and_hit_limit(
 def test_prompted_model_decodes_under_constraints(tiny_models, glucose_examples, name):
     task, config = TASKS["glucose"], ModelConfig(str(tiny_models / name), 900, 24, 1)
     model = load_prompted_model(task, config, CPU)
-    model.prompts = InstructionPromptBuilder(model, PROMPT, glucose_examples[1:], 1)
+    builder = ConversationBuilder(task, PromptConfig(prompt=PROMPT, shots=1), glucose_examples[1:])
+    model.prompts = InstructionPromptBuilder(model, builder)
     example = glucose_examples[0].with_hint(Hint((("general.subject", "Someone_A waits"),)))
     queries = [to_row(example, constrained=True)]
     (row,) = decode_queries(model, queries, PredictConfig("fp32", 8, None))
