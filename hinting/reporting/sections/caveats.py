@@ -1,4 +1,4 @@
-"""What limits the report's scores: truncated texts, and paired runs on different hardware."""
+"""What limits the report's scores: truncated or empty texts, and runs on different hardware."""
 
 import json
 import re
@@ -8,6 +8,7 @@ import pandas as pd
 
 from hinting.core.markdown import MISSING_VALUE
 from hinting.core.paths import ExperimentPaths
+from hinting.data.io.parquet import read_rows
 from hinting.evaluation.run_scores import get_item_scores_path
 from hinting.reporting.blocks import Block, Table
 from hinting.reporting.cells import RUNTIME_CAVEAT
@@ -20,6 +21,7 @@ def render_caveats(data: ReportData) -> Iterator[Block]:
     """Yield each table that has a row, after its caption."""
     length_rows = [row for name in data.experiments for row in _iter_length_rows(name)]
     output_rows = [row for name in data.experiments for row in _iter_output_rows(name)]
+    empty_rows = [row for name in data.experiments for row in _iter_empty_rows(name)]
     runtime_rows = [
         ["/".join(reference), "/".join(system), difference]
         for (system, reference), difference in data.list_runtime_differences().items()
@@ -38,6 +40,14 @@ def render_caveats(data: ReportData) -> Iterator[Block]:
             "max_target_tokens, over all seeds, splits and hints.",
             ["experiment", "system", "outputs", "cut", "hit the limit"],
             [output_rows],
+            label_count=2,
+        ),
+        Table(
+            "empty_outputs",
+            "Outputs of outside systems that have no answer, or that the server filtered or the "
+            "model refused, over all splits and hints. They are scored like any other.",
+            ["experiment", "system", "outputs", "empty", "filtered"],
+            [empty_rows],
             label_count=2,
         ),
         Table(
@@ -73,3 +83,11 @@ def _iter_output_rows(experiment: str) -> Iterator[list[str]]:
         if any(counts := outputs[flags].eq(True).sum().tolist()):
             output_count = outputs[flags].notna().any(axis=1).sum()
             yield [experiment, system, *(f"{count:,}" for count in (output_count, *counts))]
+
+
+def _iter_empty_rows(experiment: str) -> Iterator[list[str]]:
+    for path in sorted(ExperimentPaths(experiment).systems_directory.glob("*.parquet")):
+        rows = [r for r in read_rows(path) if r["split"] != "showcase" and not r["constrained"]]
+        counts = sum(not r["output"] for r in rows), sum(r.get("is_filtered", 0) for r in rows)
+        if any(counts):
+            yield [experiment, path.stem, *(f"{count:,}" for count in (len(rows), *counts))]

@@ -158,6 +158,19 @@ def test_report_counts_truncated_texts_and_names_runtime_differences(tmp_path, w
     ]
 
 
+def test_report_counts_empty_and_filtered_outputs(tmp_path, wordnet, own_items):
+    project = SimulatedProject(tmp_path, wordnet, configs=["none"], seeds=[0])
+    project.add_experiment("e", "assertions", own_items[:12])
+    path = tmp_path / "outputs/systems/e/colleague.parquet"
+    rows = pd.read_parquet(path).assign(is_filtered=False)
+    rows.loc[:2, "output"], rows.loc[2:3, "is_filtered"] = "", True
+    rows.to_parquet(path)
+    expected = (
+        "| empty | filtered |\n| --- | --- | ---: | ---: | ---: |\n| e | colleague | 12 | 3 | 2 |"
+    )
+    assert expected in project.write_report().report
+
+
 def test_report_shows_outside_systems_and_other_test_sets(simulated_project):
     baselines = pd.read_csv(simulated_project.root / "metrics/baselines.csv")
     values = baselines.set_index(["config", "metric"])["value"]
