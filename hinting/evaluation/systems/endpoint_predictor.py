@@ -3,17 +3,16 @@
 import json
 import logging
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from hinting.core.errors import HintingError
 from hinting.core.paths import ExperimentPaths
 from hinting.data.io.parquet import from_row, read_rows, write_rows
 from hinting.evaluation.predictions import PREDICTION_COLUMNS
 from hinting.evaluation.systems.answer_extraction import add_answer_columns
 from hinting.evaluation.systems.conversations import ConversationBuilder, Message
+from hinting.evaluation.systems.endpoint_client import EndpointClient
 from hinting.evaluation.systems.endpoint_config import EndpointConfig
 from hinting.evaluation.systems.reply_cache import Reply, ReplyCache, RequestBody
 from hinting.tasks.base import Task
@@ -66,12 +65,6 @@ class EndpointPredictor:
         replies = {key: reply for key, body in bodies.items() if (reply := cache.read_reply(body))}
         logger.info("%d of %d replies are cached", len(replies), len(bodies))
         if missing := {key: body for key, body in bodies.items() if key not in replies}:
-            if not find_spec("openai"):
-                raise HintingError(
-                    "an endpoint requires the `openai` extra: pip install '.[openai]'"
-                )
-            from hinting.evaluation.systems.endpoint_client import EndpointClient
-
             client = EndpointClient(self.config)
             with tqdm(None, "requests", len(missing), unit="reply", delay=5) as progress:
 
