@@ -75,6 +75,7 @@ class SystemPredictor:
             config = replace(
                 self.model_config,
                 pretrained=system.source,
+                chat=False,  # `InstructionPromptBuilder` applies any chat template itself.
                 max_input_tokens=system.max_input_tokens,
                 max_target_tokens=system.max_target_tokens or self.model_config.max_target_tokens,
             )

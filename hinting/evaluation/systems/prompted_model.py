@@ -1,16 +1,12 @@
 """An instruction-tuned model that answers a task's queries from a zero- or few-shot prompt."""
 
-import json
-import re
 from collections.abc import Sequence
-from datetime import datetime
-
-from jinja2 import TemplateError
 
 from hinting.core.datatypes import Example
 from hinting.core.errors import HintingError
 from hinting.evaluation.systems.answer_extraction import REASONING_TAGS
 from hinting.evaluation.systems.conversations import ConversationBuilder, Message
+from hinting.modeling.chat import format_chat
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.language_model import TokenIds, encode_texts
@@ -19,10 +15,6 @@ from hinting.modeling.pretrained import check_causal_attention, load_pretrained
 from hinting.modeling.prompts import PromptBuilder
 from hinting.modeling.task_model import TaskModel
 from hinting.tasks.base import RESERVED_CHARACTERS, Task
-
-_CURRENT_TIME_PATTERN = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
-_CHAT_TEMPLATE_DATE = datetime(2024, 7, 26)
-"""Replaces the current time in a chat template. It is the default date of Llama 3's templates."""
 
 
 class PromptedModel(TaskModel):
@@ -90,26 +82,17 @@ class InstructionPromptBuilder(PromptBuilder):
         return sources
 
     def _format_chat(self, messages: list[Message]) -> str:
-        chat_template = _CURRENT_TIME_PATTERN.sub(
-            lambda match: json.dumps(_CHAT_TEMPLATE_DATE.strftime(match[2])),
-            self._tokenizer.get_chat_template(),
-        )
-        try:
-            chat = self._tokenizer.apply_chat_template(
-                messages, chat_template=chat_template, tokenize=False, add_generation_prompt=True
-            )
-        except TemplateError as error:
-            raise HintingError(f"the chat template rejects the messages: {error}") from error
+        chat = format_chat(self._tokenizer, messages)
         if messages[0]["role"] == "system" and messages[0]["content"] not in chat:
             raise HintingError("the chat template omits `system_prompt`; move it to `prompt`")
-        return str(chat)
+        return chat
 
 
 def load_prompted_model(
     task: Task, config: ModelConfig, device_config: DeviceConfig
 ) -> PromptedModel:
     """Load `config.pretrained` as it is, without the special tokens of `task`."""
-    hf_model, tokenizer = load_pretrained(config.pretrained)
+    hf_model, tokenizer = load_pretrained(config.pretrained, precision=device_config.precision)
     check_causal_attention(hf_model, config.pretrained)
     hf_model = prepare_for_inference(hf_model, device_config)
     model = PromptedModel(hf_model, tokenizer, config, task.name)

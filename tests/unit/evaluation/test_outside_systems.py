@@ -60,8 +60,8 @@ def predict_rows(tmp_path, monkeypatch):
     rows = [to_row(example, **group._asdict()) for group, example in queries]
     write_rows(paths.queries, rows, **QUERY_COLUMNS)
 
-    def predict_rows(beams=1, **options):
-        configs = ModelConfig("", 256, 6, beams), PredictConfig("fp32", 8, None)
+    def predict_rows(beams=1, chat=False, **options):
+        configs = ModelConfig("", 256, 6, beams, chat), PredictConfig("fp32", 8, None)
         SystemPredictor(SystemConfig("e", **options), TASK, *configs).write_predictions(Path("out"))
         return pd.read_parquet("out")
 
@@ -80,6 +80,11 @@ def test_prompt_has_shots_of_the_same_relation_and_hints_only_when_hinted(
         "Story: Sun.\neffect of: Sun.\nUse: Sun answer\nAnswer: Sun answer\n\n"
         "Story: A {hint}. Day 1.\neffect of: Day 1.\nUse: joy\nAnswer:"
     )
+
+
+def test_prompted_model_ignores_the_experiments_chat_setting(predict_rows, tiny_models):
+    options = {"model": str(tiny_models / "gpt2"), "prompt": PROMPT}
+    assert predict_rows(chat=True, **options).equals(predict_rows(**options))
 
 
 def generate_reference(directory, prompts, **options):
@@ -170,7 +175,7 @@ def test_system_prompt_comes_first_or_is_rejected(tiny_models):
     model.tokenizer.chat_template = CHAT_TEMPLATE
     assert prompts.build_prompt(TEST[1]).startswith("[system]Be brief.[user]Sun.[assistant]")
     for template, message in {
-        "{{ raise_exception('System role not supported') }}": "rejects the messages: System role",
+        "{{ raise_exception('System role not supported') }}": "chat template of .*: System role",
         "{{ messages[-1].content }}": "omits `system_prompt`",
     }.items():
         model.tokenizer.chat_template = template
