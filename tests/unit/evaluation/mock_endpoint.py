@@ -37,19 +37,19 @@ def echo_question(request):
 
 
 class MockEndpoint(ThreadingHTTPServer):
-    """`respond` maps a `Request` to a `Response`. It may block on `closed` to never reply."""
+    """`build_response` maps a `Request` to a `Response`. It can wait for `closed`."""
 
     request_queue_size = 64
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.respond = [], echo_question
+        self.requests, self.build_response = [], echo_question
         self.lock, self.closed = threading.Lock(), threading.Event()
 
     def script_responses(self, responses):
         """Answer the request at each index in `responses` with its value, and echo the others."""
-        self.respond = lambda request: responses.get(request.index) or echo_question(request)
+        self.build_response = lambda request: responses.get(request.index) or echo_question(request)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -59,7 +59,7 @@ class _Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             request = Request(len(self.server.requests), self.path, headers, body, time.monotonic())
             self.server.requests.append(request)
-        response = self.server.respond(request)
+        response = self.server.build_response(request)
         text = response.body if isinstance(response.body, str) else json.dumps(response.body)
         with suppress(ConnectionError):
             self.send_response(response.status)

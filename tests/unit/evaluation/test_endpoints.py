@@ -110,7 +110,9 @@ def test_request_has_the_system_prompt_shots_stop_strings_and_limit(server):
 
 
 def test_request_fields_can_be_replaced_and_stop_strings_still_apply(server):
-    server.respond = lambda _: build_completion("<think>Hm.</think>Sure!\nwet END more", "length")
+    server.build_response = lambda _: build_completion(
+        "<think>Hm.</think>Sure!\nwet END more", "length"
+    )
     removed = dict.fromkeys(["temperature", "max_tokens", "stop"])
     rows = run_stage(server, stop=[" END"], request=removed | {"max_completion_tokens": 900})
     assert list(server.requests[0].body) == ["model", "messages", "max_completion_tokens"]
@@ -143,12 +145,12 @@ def test_requests_run_concurrently_and_keep_the_order_of_the_queries(server, mon
     monkeypatch.setenv("HINTING_REQUEST_CONCURRENCY", "5")
     barrier = threading.Barrier(5, timeout=20)
 
-    def respond(request):
+    def build_response(request):
         if request.index:
             barrier.wait()
         return echo_question(request)
 
-    server.respond = respond
+    server.build_response = build_response
     assert run_stage(server)["output"].tolist() == SENTENCES
     assert len(server.requests) == 6
 
@@ -170,7 +172,7 @@ def test_500_is_retried(server):
 
 def test_timeout_is_retried_and_then_named(server, monkeypatch):
     monkeypatch.setenv("HINTING_REQUEST_TIMEOUT", "0.05")
-    server.respond = lambda request: server.closed.wait() and echo_question(request)
+    server.build_response = lambda request: server.closed.wait() and echo_question(request)
     assert get_error(server).endswith("no reply in 0.05 s; raise HINTING_REQUEST_TIMEOUT")
     assert len(server.requests) == 3
 
@@ -179,26 +181,26 @@ def test_failure_keeps_the_replies_in_flight(server, monkeypatch):
     monkeypatch.setenv("HINTING_REQUEST_CONCURRENCY", "2")
     barrier = threading.Barrier(2, timeout=20)
 
-    def respond(request):
+    def build_response(request):
         if request.index in (1, 2):
             barrier.wait()
         if request.index == 2:
             server.closed.wait(0.2)
         return build_error(400, "Too long.") if request.index == 1 else echo_question(request)
 
-    server.respond = respond
+    server.build_response = build_response
     assert get_error(server).endswith("HTTP 400: Too long.")
     assert run_stage(server)["output"].tolist() == SENTENCES
     assert len(server.requests) == 6 + 1
 
 
 def test_killed_stage_resumes_without_repeating_an_answered_request(server):
-    def respond(request):
+    def build_response(request):
         if request.index == 3:
             process.kill()
         return echo_question(request)
 
-    server.respond = respond
+    server.build_response = build_response
     write_params(server)
     Path("constraints.txt").touch()
     Path("torch.py").write_text("raise SystemExit('the stage imports torch')")
@@ -275,7 +277,7 @@ def test_only_the_named_url_gets_only_the_named_key(server, monkeypatch, variabl
 
 def test_redirect_is_not_followed(server):
     with start_mock_endpoint() as other_server:
-        server.respond = lambda _: Response("", 307, (("Location", other_server.url),))
+        server.build_response = lambda _: Response("", 307, (("Location", other_server.url),))
         assert f"HTTP 307 (Location: {other_server.url})" in get_error(server)
     assert other_server.requests == []
 
@@ -295,7 +297,7 @@ def test_redirect_is_not_followed(server):
 )
 def test_failed_request_gets_one_line_without_the_key(server, caplog, response, expected):
     caplog.set_level(logging.DEBUG)
-    server.respond = lambda _: response
+    server.build_response = lambda _: response
     line = get_error(server, api_key_variable="TEST_KEY")
     assert line.startswith(f"endpoints.api: {server.url}: ")
     assert line.endswith(expected)
@@ -304,7 +306,9 @@ def test_failed_request_gets_one_line_without_the_key(server, caplog, response, 
 
 
 def test_key_in_a_reply_reaches_no_file(server, monkeypatch):
-    server.respond = lambda request: build_completion(f"Hi {request.headers['authorization']}")
+    server.build_response = lambda request: build_completion(
+        f"Hi {request.headers['authorization']}"
+    )
     assert set(run_stage(server, api_key_variable="TEST_KEY")["raw_output"]) == {"Hi Bearer [key]"}
     assert not any(KEY in path.read_text() for path in Path(".reply_cache").iterdir())
 
@@ -314,7 +318,7 @@ def test_key_in_a_reply_reaches_no_file(server, monkeypatch):
 
 
 def test_server_that_requires_a_key_is_named(server):
-    server.respond = lambda _: build_error(401, "Invalid API Key")
+    server.build_response = lambda _: build_error(401, "Invalid API Key")
     assert get_error(server).endswith("the server requires a key; set `api_key_variable`")
     assert len(server.requests) == 1
 
