@@ -129,6 +129,9 @@ experiments:
 # Systems that are scored but not trained: checkpoints, prompted models and predictions files.
 systems: {}
 
+# Prompted models behind an OpenAI-compatible API, which are scored like `systems`.
+endpoints: {}
+
 # Runs to copy to exports/ with their scores, such as {model: glucose_t5-hint-0}.
 export: {}
 

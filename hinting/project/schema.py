@@ -19,6 +19,7 @@ from hinting.data.splits import AssertionSplitConfig, GlucoseSplitConfig
 from hinting.evaluation.queries import QueryConfig
 from hinting.evaluation.statistics.bootstrap import BootstrapSampler
 from hinting.evaluation.systems.baselines import BASELINE_NAMES
+from hinting.evaluation.systems.endpoint_config import EndpointConfig
 from hinting.evaluation.systems.system_config import SystemConfig
 from hinting.generation.config import PredictConfig
 from hinting.hints.config import ExamplesConfig, HintConfig
@@ -78,6 +79,7 @@ class PipelineConfig(BaseConfig):
     watch: dict[str, NonNegativeFloat]
     datasets: dict[str, DatasetSource] = field(default_factory=dict)
     systems: dict[str, SystemConfig] = field(default_factory=dict)
+    endpoints: dict[str, EndpointConfig] = field(default_factory=dict)
     export: dict[str, str] = field(default_factory=dict)
     """The run to export under each name."""
     verifiers: dict[str, VerifierConfig] = field(default_factory=dict)
@@ -163,7 +165,7 @@ class PipelineConfig(BaseConfig):
             raise ValueError(f"seeds: the grid has {run_count:,} runs; the limit is {MAX_RUNS:,}")
         if not all(0 <= seed < 2**32 for seed in self.seeds):
             raise ValueError(f"seeds: each must be from 0 to {2**32 - 1}")
-        for key in ("experiments", "datasets", "systems", "export", "verifiers"):
+        for key in ("experiments", "datasets", "systems", "endpoints", "export", "verifiers"):
             for name in getattr(self, key):
                 if not re.fullmatch(r"\w+", name, re.ASCII):
                     raise ValueError(f"{key}: {name!r} may have only letters, digits and _")
@@ -186,10 +188,14 @@ class PipelineConfig(BaseConfig):
                 raise ValueError(f"datasets.{name}: {error}") from error
 
     def _validate_systems(self) -> None:
-        for name, system in self.systems.items():
-            _check_choices(f"systems.{name}.experiment", [system.experiment], self.experiments)
+        for name in self.systems.keys() & self.endpoints.keys():
+            raise ValueError(f"endpoints: {name!r} is also the name of an entry of `systems`")
+        for name, entry in (self.systems | self.endpoints).items():
+            key = "systems" if name in self.systems else "endpoints"
+            _check_choices(f"{key}.{name}.experiment", [entry.experiment], self.experiments)
             if name in (*VARIANTS, *BASELINE_NAMES):
-                raise ValueError(f"systems: {name!r} is the name of a configuration or a baseline")
+                raise ValueError(f"{key}: {name!r} is the name of a configuration or a baseline")
+        for name, system in self.systems.items():
             if system.predictions:
                 _check_exists(f"systems.{name}.predictions", Path(system.predictions))
             elif Path(system.source).is_relative_to(MANUAL_DIRECTORY):

@@ -15,6 +15,7 @@ from tests.utils.tiny_models import ROOT
 
 SYSTEM = {"experiment": "glucose_t5"}
 PROMPTED = SYSTEM | {"model": "owner/name"}
+ENDPOINT = PROMPTED | {"url": "http://127.0.0.1/v1", "prompt": "{story}{sentence}\n{hint}"}
 
 
 @pytest.fixture
@@ -70,6 +71,9 @@ def load_with_override(tmp_path, monkeypatch):
         ("systems.a", SYSTEM | {"predictions": "b.csv"}, "predictions: b.csv does not exist"),
         ("systems.copy", SYSTEM | {"checkpoint": "b"}, "'copy' is the name of a configuration or"),
         ("systems.a", {"experiment": "b", "checkpoint": "c"}, "experiment: 'b' is not one of"),
+        ("endpoints.a", ENDPOINT | {"experiment": "b"}, "endpoints.a.experiment: 'b' is not one"),
+        ("endpoints.copy", ENDPOINT, "endpoints: 'copy' is the name of a configuration or"),
+        ("endpoints.a b", ENDPOINT, "endpoints: 'a b' may have only letters"),
         ("export.model", "glucose_t5-hint-9", "export.model: .* is not a run of the grid"),
         ("align.method", "sparse", "align.method: .* 'heuristic' or 'dense', not 'sparse'"),
         ("align.dense.temperature", 0, "align.dense.temperature: .* greater than or equal to"),
