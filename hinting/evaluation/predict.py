@@ -1,6 +1,6 @@
 """Decoding an experiment's queries with each saved epoch of one model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,10 +44,13 @@ class PredictionJob:
 
 
 def decode_queries(
-    model: TaskModel, query_rows: list[dict[str, Any]], config: PredictConfig
+    model: TaskModel,
+    query_rows: list[dict[str, Any]],
+    config: PredictConfig,
+    stop_strings: Sequence[str] = (),
 ) -> Iterator[dict[str, Any]]:
     """Yield each query with its `input`, `output` and `hit_limit`, unconstrained first."""
-    generator = TextGenerator(model)
+    generator = TextGenerator(model, stop_strings)
     for constrained in (False, True):
         rows = [row for row in query_rows if row["constrained"] == constrained]
         examples = list(map(from_row, rows))

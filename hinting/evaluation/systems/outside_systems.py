@@ -95,5 +95,5 @@ class SystemPredictor:
             add_answer_columns(row, system.stop)
             if system.prompt and not row["constrained"]
             else row
-            for row in decode_queries(model, queries, self.predict_config)
+            for row in decode_queries(model, queries, self.predict_config, system.stop)
         ]

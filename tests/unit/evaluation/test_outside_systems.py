@@ -16,6 +16,7 @@ from hinting.core.paths import ExperimentPaths
 from hinting.data.io.parquet import read_rows, to_row, write_examples, write_rows
 from hinting.evaluation.predict import PredictionJob, decode_queries
 from hinting.evaluation.predictions import QUERY_COLUMNS, QueryGroup
+from hinting.evaluation.systems import outside_systems
 from hinting.evaluation.systems.conversations import ConversationBuilder, fill_template
 from hinting.evaluation.systems.outside_systems import SystemPredictor
 from hinting.evaluation.systems.prompt_config import PromptConfig
@@ -181,6 +182,12 @@ def test_system_prompt_comes_first_or_is_rejected(tiny_models):
         model.tokenizer.chat_template = template
         with pytest.raises(HintingError, match=message):
             prompts.build_prompt(TEST[1])
+
+
+def test_prompted_model_decodes_no_token_after_a_stop_string(predict_rows, chat_model, monkeypatch):
+    monkeypatch.setattr(outside_systems, "add_answer_columns", lambda row, _: row)
+    rows = predict_rows(model=str(chat_model), prompt=PROMPT, max_target_tokens=30, stop=["\n"])
+    assert rows["output"].tolist() == ["<think>It rains.\n", "Sure! Here is one:\n", "joy"]
 
 
 @pytest.mark.parametrize("beams", [1, 3])
