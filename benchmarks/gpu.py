@@ -1,6 +1,7 @@
 """GPU benchmarks on synthetic data: `python -m benchmarks.gpu PART`."""
 
 import argparse
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,14 +9,15 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import decoding, training
+from benchmarks import decoding, gpu_lora, training
 from benchmarks.harness import Timing, run_interleaved, split_into_trials
 from benchmarks.results import ResultRows, compare_timings, save_results
 from benchmarks.synthetic import make_examples, save_random_gpt2, save_random_t5
 from hinting.training.config import OptimizationConfig
 
 T5_BASE = {"d_model": 768, "d_ff": 3072, "num_layers": 12, "num_heads": 12}
-_GENERATE_BATCH_SIZES = (256, 512)
+_PARTS = ("train_eager", "decode", "train_lora", "train", "compiled_trainer")
+_GENERATE_BATCH_SIZES = (512, 1024)
 _GLUCOSE_CONFIG = OptimizationConfig(
     "target", 3e-4, batch_size=8, warmup=0, weight_decay=0, clip_norm=None
 )
@@ -115,28 +117,44 @@ def _compare_with_fastest(timings: dict[str, Timing], keyword: str, unit: str) -
     return compare_timings(timings, fastest, unit) | {"peer_variant": fastest}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
-    parser.add_argument("part", choices=("train_eager", "decode", "train", "compiled_trainer"))
-    part = parser.parse_args().part
-    if not torch.cuda.is_available():
-        parser.error("the GPU benchmarks need a CUDA device")
-    with TemporaryDirectory() as directory:
-        with torch.device("cuda"):  # Random initialization takes several seconds on a CPU.
-            t5 = save_random_t5(T5_BASE, Path(directory, "t5"))
-            gpt2 = save_random_gpt2({}, Path(directory, "gpt2"))
+def _measure_part(part: str, directory: Path) -> Iterator[ResultRows]:
+    """Yield the rows of `part` as they are measured. Models are saved in `directory`."""
+    if part == "train_lora":
+        llama = _save_model(gpu_lora.save_random_llama, gpu_lora.LLAMA_1B, directory)
+        yield gpu_lora.measure_lora_training(make_workload("glucose", llama, steps_per_trial=20))
+        return
+    t5 = _save_model(save_random_t5, T5_BASE, directory / "t5")
+    if part == "decode":
+        yield measure_decoding(t5)
+    elif part == "compiled_trainer":
+        yield measure_compiled_trainer(make_workload("glucose", t5), "train_gpu")
+    else:
+        gpt2 = _save_model(save_random_gpt2, {}, directory / "gpt2")
         workloads = {
             "train_gpu": make_workload("glucose", t5),
             "train_gpu_paracomet_t5": make_workload("paracomet", t5),
             "train_gpu_paracomet_gpt2": make_workload("paracomet", gpt2),
         }
-        if part == "decode":
-            save_results(measure_decoding(t5))
-        elif part == "compiled_trainer":
-            save_results(measure_compiled_trainer(workloads["train_gpu"], "train_gpu"))
-        else:
-            for row_name, workload in workloads.items():
-                save_results(measure_training(workload, row_name, compile_blocks=part == "train"))
+        for row_name, workload in workloads.items():
+            yield measure_training(workload, row_name, compile_blocks=part == "train")
+
+
+def _save_model(
+    save_random: Callable[[dict[str, int], Path], Path], dimensions: dict[str, int], directory: Path
+) -> Path:
+    with torch.device("cuda"):  # Random initialization takes several seconds on a CPU.
+        return save_random(dimensions, directory)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("part", choices=_PARTS)
+    part = parser.parse_args().part
+    if not torch.cuda.is_available():
+        parser.error("the GPU benchmarks need a CUDA device")
+    with TemporaryDirectory() as directory:
+        for rows in _measure_part(part, Path(directory)):
+            save_results(rows)
 
 
 if __name__ == "__main__":

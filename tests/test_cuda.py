@@ -1,6 +1,7 @@
 """CUDA training and decoding, compared with the CPU and with eager execution."""
 
 from dataclasses import replace
+from itertools import product
 
 import pytest
 import torch
@@ -67,7 +68,7 @@ def test_cuda_training_in_bf16_is_close_to_cpu(tiny_models, glucose_examples, na
 
 
 @pytest.mark.parametrize("min_steps_to_compile", [0, 1000], ids=["inductor", "eager"])
-@pytest.mark.parametrize("name", ["t5", "gpt2"])
+@pytest.mark.parametrize("name", ["t5", "gpt2", "llama"])
 def test_cuda_fused_step_resumes_bitwise(
     tiny_models, glucose_examples, tmp_path, monkeypatch, name, min_steps_to_compile
 ):
@@ -102,7 +103,7 @@ def test_cuda_fused_step_is_close_to_the_unfused_step(
 
 
 @pytest.mark.parametrize(
-    ("precision", "fused_step"), [("fp32", False), ("bf16", False), ("bf16", True)]
+    ("precision", "fused_step"), list(product(["fp32", "bf16"], [False, True]))
 )
 @pytest.mark.parametrize("name", ["t5", "flan", "gpt2"])
 def test_cuda_graphs_match_eager_bitwise(
