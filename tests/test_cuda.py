@@ -188,14 +188,10 @@ def test_cuda_reranking_matches_cpu(
     trained_models, paracomet_examples, monkeypatch, precision, tolerance, batch_size
 ):
     from hinting.alignment.reranking import Reranker  # The other CUDA tests run without NLTK.
-    from hinting.alignment.sampling import AlignmentQuery
 
     config = AlignmentConfig(str(trained_models / "paracomet"), "fp32", 0, 1, None, 10, 5, None)
     candidates = ("to rest", "to go home", "happy", "to call a friend")
-    queries = [
-        AlignmentQuery(example.story, example.sentence_index, example.relation, candidates)
-        for example in paracomet_examples[:20]
-    ]
+    queries = [replace(example, references=candidates) for example in paracomet_examples[:20]]
     cuda_config = replace(config, precision=precision, batch_size=batch_size)
     actual = Reranker(cuda_config).score_candidates(queries)
     monkeypatch.setenv("HINTING_DEVICE", "cpu")
