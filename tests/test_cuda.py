@@ -8,17 +8,22 @@ import torch
 
 from hinting.alignment.config import AlignmentConfig
 from hinting.core.datatypes import Hint
+from hinting.generation.beam_search import run_beam_search
 from hinting.generation.config import DecodingConfig
 from hinting.generation.generator import TextGenerator
+from hinting.generation.incremental import CausalIncrementalDecoder
+from hinting.generation.logits_processors import SuppressTokensProcessor
 from hinting.modeling.checkpoint import CheckpointManager
 from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig, configure_runtime
+from hinting.modeling.precision import prepare_for_inference
 from hinting.modeling.task_model import initialize_model, load_model
 from hinting.tasks.registry import TASKS
 from hinting.training import step as step_module
 from hinting.training import trainer as trainer_module
 from hinting.training.trainer import Trainer
-from tests.utils.tiny_models import CPU, OPTIMIZATION_CONFIG, build_batches
+from tests.unit.generation.test_prefix_cache import create_model, create_sources
+from tests.utils.tiny_models import CPU, OPTIMIZATION_CONFIG, build_batches, load_tiny_model
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 CUDA = DeviceConfig(torch.device("cuda"), "fp32")
@@ -180,6 +185,24 @@ def test_cuda_decoding_matches_cpu(
         [output._replace(score=pytest.approx(output.score, abs=1e-3)) for output in outputs]
         for outputs in expected
     ]
+
+
+@pytest.mark.parametrize("model_type", ["llama", "gpt2", "mistral"])
+@torch.inference_mode()
+def test_cuda_prefix_caching_matches_cpu(tiny_models, model_type):
+    llama, logits, tokens = load_tiny_model(tiny_models / "llama", max_target_tokens=6), [], []
+    for device_config in (CPU, CUDA, CUDA_BF16):
+        model = create_model(llama, model_type)
+        prepare_for_inference(model.hf_model, device_config)
+        with device_config.autocast():
+            decoder = CausalIncrementalDecoder(model, create_sources())
+            logits.append(decoder.logits.float().cpu())
+            processor = SuppressTokensProcessor(model)
+            results = run_beam_search(decoder, processor, 3, model.stop_token_ids)
+        tokens.append([hypotheses[0].tokens for hypotheses in results])
+    assert tokens[1] == tokens[0]
+    torch.testing.assert_close(logits[1], logits[0], atol=1e-3, rtol=0)
+    assert (logits[2] - logits[0]).abs().mean() < 0.1 * logits[0].std()
 
 
 @pytest.mark.parametrize("batch_size", [1, 16])
