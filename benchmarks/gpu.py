@@ -121,7 +121,7 @@ def _measure_part(part: str, directory: Path) -> Iterator[ResultRows]:
     """Yield the rows of `part` as they are measured. Models are saved in `directory`."""
     if part == "train_lora":
         llama = _save_model(gpu_lora.save_random_llama, gpu_lora.LLAMA_1B, directory)
-        yield gpu_lora.measure_lora_training(make_workload("glucose", llama, steps_per_trial=20))
+        yield gpu_lora.measure_lora_training(make_workload("glucose", llama, steps_per_trial=25))
         return
     t5 = _save_model(save_random_t5, T5_BASE, directory / "t5")
     if part == "decode":
