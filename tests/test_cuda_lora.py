@@ -1,5 +1,6 @@
 """LoRA on CUDA: tiny models compared with the CPU, and a Llama of a billion parameters."""
 
+import gc
 from dataclasses import replace
 
 import pytest
@@ -137,6 +138,7 @@ def test_llama_1b_gradient_checkpointing_needs_less_memory(llama_1b):
     for is_enabled in (True, False):
         config = replace(LLAMA_1B_CONFIG, batch_size=16, gradient_checkpointing=is_enabled)
         trainer, batches = create_trainer(llama_1b, examples, CUDA_BF16, config)
+        gc.collect()  # The previous trainer has reference cycles.
         torch.cuda.reset_peak_memory_stats()
         initial_bytes = torch.cuda.memory_allocated()
         losses.append(run_steps(trainer, batches))
