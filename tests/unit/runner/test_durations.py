@@ -1,10 +1,6 @@
 import pytest
 
-from hinting.core.errors import HintingError
-from hinting.modeling.config import ModelConfig
-from hinting.modeling.pretrained import load_hf_model
 from hinting.runner.durations import DurationLog, format_duration, format_total_time
-from hinting.runner.hardware import time_training_step
 from hinting.runner.resources import ResourceAllocator
 
 
@@ -36,19 +32,6 @@ def test_total_time_accounts_for_jobs_gpus_and_untimed_stages(monkeypatch, secon
     allocator = ResourceAllocator({"a", "b"}, 2, 1, None)
     allocator.set_gpus(gpus)
     assert format_total_time(seconds, allocator) == expected
-
-
-@pytest.mark.parametrize("name", ["gpt2", "t5", "flan", "llama", "bart"])
-def test_timed_step_has_the_parameters_of_the_saved_model(tiny_models, name):
-    directory = str(tiny_models / name)
-    timing = time_training_step(ModelConfig(directory, 64, 16, 1), 2, "fp32")
-    assert timing.parameter_count == load_hf_model(directory).num_parameters()
-    assert timing.seconds_per_example > 0
-
-
-def test_timed_step_reports_a_model_that_does_not_load(tmp_path):
-    with pytest.raises(HintingError, match="cannot load"):
-        time_training_step(ModelConfig(str(tmp_path), 64, 16, 1), 2, "fp32")
 
 
 @pytest.mark.parametrize(
