@@ -28,13 +28,17 @@ def run(
         str, typer.Option(metavar="OPTIONS", help='Options of each Slurm job, as in "--gpus=1".')
     ] = "",
     dry: Annotated[
-        bool, typer.Option("--dry", help="Only list outdated stages, and estimate disk and time.")
+        bool,
+        typer.Option(
+            "--dry", help="Only list outdated stages, and estimate memory, disk and time."
+        ),
     ] = False,
 ) -> None:
     """Reproduce the pipeline like `dvc repro`, running independent stages in parallel."""
     from hinting.runner.dry_run import format_dry_run
     from hinting.runner.executors import Executor, LocalExecutor, RayExecutor
     from hinting.runner.fork_server import ForkServer
+    from hinting.runner.memory_budget import MemoryBudget
     from hinting.runner.progress import PipelineProgress
     from hinting.runner.resources import ResourceAllocator
     from hinting.runner.runner import PipelineRunner
@@ -60,10 +64,13 @@ def run(
         allocator = ResourceAllocator(gpu_stages, jobs, per_gpu, bool(ray or slurm))
         # `check` can invalidate any stage, through the inputs that it fingerprints.
         candidates = graph.dependencies if "check" in outdated_stages else outdated_stages
-        loads_model = not (slurm or gpu_stages.isdisjoint(candidates))
+        loads_model = dry or not (slurm or gpu_stages.isdisjoint(candidates))
         server = ForkServer(allocator.environment, loads_model)
+        memory_budget = None
         if loads_model:
-            allocator.set_gpus(server.find_gpus())
+            allocator.set_gpus(gpus := server.find_gpus())
+            if not (jobs or ray or gpus):
+                memory_budget = MemoryBudget(graph.config, server)
         local_jobs = min(allocator.jobs, allocator.cpu_jobs) if slurm else allocator.jobs
         executor: Executor = LocalExecutor(server, local_jobs)
         if ray:
@@ -77,5 +84,5 @@ def run(
             typer.echo("\n".join(lines))
             return
         progress = PipelineProgress(outdated_stages, allocator)
-        executed_count = PipelineRunner(graph, executors, allocator, progress).run_stages()
-        typer.echo(f"{executed_count} stage(s) ran, and the rest are up to date.")
+        runner = PipelineRunner(graph, executors, allocator, progress, memory_budget)
+        typer.echo(f"{runner.run_stages()} stage(s) ran, and the rest are up to date.")

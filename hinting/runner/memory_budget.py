@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 
-from hinting.core.errors import HintingError
 from hinting.project.schema import PipelineConfig
 from hinting.runner.durations import get_stage_group
 from hinting.runner.fork_server import ForkServer
@@ -32,7 +31,7 @@ class MemoryBudget:
             arguments = self._config, base_name, name
             try:
                 self._estimates[key] = self._server.call_function(estimate_stage_bytes, *arguments)
-            except HintingError:  # The stage itself reports a model that does not load.
+            except Exception:  # It must not stop the run. A stage reports its own bad model.
                 self._estimates[key] = 0
         return self._estimates[key]
 

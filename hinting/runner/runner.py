@@ -12,6 +12,7 @@ from hinting.core.errors import HintingError
 from hinting.runner.durations import LOG_DIRECTORY
 from hinting.runner.executors import Executor, StageErrors
 from hinting.runner.fork_server import StageCommand
+from hinting.runner.memory_budget import MemoryBudget
 from hinting.runner.progress import PipelineProgress
 from hinting.runner.resources import ResourceAllocator
 from hinting.runner.stage_graph import StageGraph
@@ -30,11 +31,13 @@ class PipelineRunner:
         executors: Mapping[str, Executor],
         allocator: ResourceAllocator,
         progress: PipelineProgress,
+        memory_budget: MemoryBudget | None,
     ) -> None:
         self._graph = stage_graph
         self._executors = executors
         self._allocator = allocator
         self._progress = progress
+        self._memory_budget = memory_budget
         self._recorder = StageRecorder(stage_graph.repo)
         self._sorter = TopologicalSorter(stage_graph.dependencies)
         self._ready_stages: list[str] = []
@@ -72,8 +75,11 @@ class PipelineRunner:
         """Return a ready stage that the free resources allow, if there is one."""
         self._ready_stages += self._sorter.get_ready()
         self._ready_stages.sort(key=self._progress.get_priority)
+        budget = self._memory_budget
         for stage in self._ready_stages:
-            if self._executors[stage].has_capacity() and self._allocator.can_start(stage):
+            if not (self._executors[stage].has_capacity() and self._allocator.can_start(stage)):
+                continue
+            if not budget or budget.can_start(stage, self._running_stages):
                 self._ready_stages.remove(stage)
                 return stage
         return None

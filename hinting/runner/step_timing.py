@@ -33,7 +33,7 @@ def time_training_step(
     config = DeviceConfig.detect(precision)
     meta_model = create_training_model(experiment, config.precision)
     if config.device.type == "cpu" and meta_model.num_parameters() > _MAX_CPU_PARAMETERS:
-        raise HintingError(f"a CPU times no model of over {_MAX_CPU_PARAMETERS:,} parameters")
+        raise HintingError(f"over {_MAX_CPU_PARAMETERS:,} parameters are too slow to time on a CPU")
     shape = BatchShape(
         largest_shape.row_count,
         min(largest_shape.input_length, _INPUT_TOKENS),

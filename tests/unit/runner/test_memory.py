@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from random import Random
 from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import pytest
 import torch
@@ -17,7 +18,7 @@ from hinting.modeling.config import LoraConfig
 from hinting.modeling.serialization import save_model
 from hinting.modeling.task_model import initialize_model
 from hinting.project.schema import PipelineConfig
-from hinting.runner import dry_run, hardware, memory, memory_budget, memory_trace
+from hinting.runner import dry_run, hardware, memory, memory_budget, memory_trace, runner
 from hinting.runner.batch_shapes import BatchShape, find_largest_micro_batch
 from hinting.runner.hardware import DeviceInfo
 from hinting.runner.resources import ResourceAllocator
@@ -193,6 +194,32 @@ def test_memory_budget_admits_the_stages_that_fit(create_config, tiny_models, mo
     running.append("preflight@e")
     assert not budget.can_start("predict@e-hint-0", running)
     assert budget.can_start("report", running)
+
+
+def test_runner_starts_no_more_stages_than_the_memory_budget_admits(
+    create_config, tiny_models, monkeypatch
+):
+    monkeypatch.setattr(memory_budget, "get_available_memory", lambda: 1_500_000_000)
+    monkeypatch.setattr(runner, "StageRecorder", MagicMock())
+    budget = memory_budget.MemoryBudget(create_config(tiny_models / "t5"), IN_PROCESS_SERVER)
+    stages = [f"train@e-none-{seed}" for seed in range(4)]
+    graph, executor, progress = MagicMock(), MagicMock(), MagicMock(get_priority=stages.index)
+    graph.dependencies = dict.fromkeys(stages, ())
+    running, running_counts = [], []
+
+    def collect_stages(timeout):
+        running_counts.append(len(running))
+        return {running.pop(): None} if timeout else {}
+
+    executor.start_stage = lambda name, _: running.append(name)
+    executor.collect_stages, executor.get_statuses, executor.stop_stages = (
+        collect_stages,
+        dict,
+        dict,
+    )
+    arguments = dict.fromkeys(stages, executor), ResourceAllocator((), 4, 1, False), progress
+    assert runner.PipelineRunner(graph, *arguments, budget).run_stages() == 4
+    assert max(running_counts) == 2
 
 
 def test_memory_budget_lets_an_oversized_stage_run_alone(create_config, tmp_path, monkeypatch):
