@@ -105,14 +105,14 @@ def _describe_memory(
             f"{prediction.peak_bytes / 1e9:.1f} GB to predict, on {target.name}."
         )
         if limit := target.memory_bytes:
-            verdict = f"DOES NOT FIT the {limit / 1e9:.1f} GB of {target.name}"
+            warning = f"DOES NOT FIT the {limit / 1e9:.1f} GB of {target.name}"
             if estimate.peak_bytes > limit:
                 advice = _suggest_recipe_change(config.experiments[name].recipe, estimate, limit)
-                yield f"  Training {verdict}: {advice}."
+                yield f"  Training {warning}: {advice}."
             if prediction.peak_bytes > limit:
                 num_beams = config.predict.beams or config.experiments[name].model.beams
                 advice = _suggest_batch_size(prediction, num_beams, limit)
-                yield f"  Prediction {verdict}: {advice}."
+                yield f"  Prediction {warning}: {advice}."
 
 
 def _suggest_recipe_change(recipe: OptimizationConfig, estimate: MemoryEstimate, limit: int) -> str:

@@ -43,14 +43,14 @@ def create_config(tmp_path, monkeypatch):
     (tmp_path / "data/sample").symlink_to(ROOT / "data/sample")
     base = config.experiments["glucose_t5"]
 
-    def create(pretrained, **recipe):
+    def create_grid(pretrained, **recipe):
         model = replace(base.model, pretrained=str(pretrained))
         experiments = {"e": replace(base, model=model, recipe=replace(base.recipe, **recipe))}
         return replace(
             config, experiments=experiments, configs=["none", "hint"], seeds=[*range(10)]
         )
 
-    return create
+    return create_grid
 
 
 def write_train_set(config, examples):
