@@ -1,6 +1,7 @@
 """Reproduce two git revisions on one machine, in a temporary checkout that shares the DVC cache."""
 
 import json
+import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +12,7 @@ from pydantic import NonNegativeFloat
 from hinting.core.params import PARAMS_PATH, ParamsFile
 from hinting.core.paths import RATINGS_DIRECTORY
 from hinting.evaluation.run_scores import collect_run_scores, read_score_tables
+from hinting.evaluation.systems.reply_cache import CACHE_VARIABLE, get_cache_directory
 from hinting.experiments.environments import use_pinned_environment
 from hinting.experiments.revisions import resolve_commit
 from hinting.project.external_inputs import copy_untracked_inputs
@@ -35,6 +37,7 @@ def compare_revisions(root: Path, base: str, head: str) -> tuple[str, bool]:
     commits = [resolve_commit(root, revision) for revision in (base, head)]
     with Repo(str(root)) as repo:
         cache_directory, parent_directory = repo.cache.local_cache_dir, repo.tmp_dir
+    os.environ[CACHE_VARIABLE] = str(get_cache_directory(root).resolve())  # For the stages.
     with TemporaryDirectory(prefix="diff-", dir=parent_directory) as temporary_directory:
         checkout = Path(temporary_directory)
         run_git(checkout, "init")

@@ -167,6 +167,8 @@ def test_build_training_texts_raises_only_if_the_hint_overflows_the_input(
 def test_check_saving_and_decoding_surfaces_a_decoding_failure(tiny_models, glucose_examples, name):
     model = load_tiny_model(tiny_models / name)
     preflight.check_saving_and_decoding(model, glucose_examples[:3], CPU)
+    assert model.hf_model.device.type == "meta"
+    model = load_tiny_model(tiny_models / name)
     model.hf_model.get_output_embeddings().weight.data.fill_(torch.nan)
     with pytest.raises(HintingError, match="not finite"):
         preflight.check_saving_and_decoding(model, glucose_examples[:3], CPU)
