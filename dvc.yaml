@@ -192,25 +192,40 @@ stages:
         - data/splits/${key}
 
   augment:
+    matrix: &grid
+      experiment: ${experiments}
+      config: ${configs}
+      seed: ${seeds}
+    cmd: python -m stages.augment ${item.experiment} ${item.config} ${item.seed}
+    deps:
+      - data/fingerprints/code/augment
+      - data/splits/${item.experiment}/train.parquet
+      - data/external/models/experiments.${item.experiment}.model.pretrained
+      - data/splits/${item.experiment}/credits.json
+      - data/wordnet.zip
+    params:
+      - hint
+      - experiments.${item.experiment}.task
+      - experiments.${item.experiment}.examples
+      - experiments.${item.experiment}.model
+    outs:
+      - data/augmented/${item.experiment}/${item.config}-${item.seed}.parquet
+      - data/augmented/${item.experiment}/${item.config}-${item.seed}.json
+
+  validation_set:
     foreach: ${experiments}
     do:
-      cmd: python -m stages.augment ${key}
+      cmd: python -m stages.validation_set ${key}
       deps:
-        - data/fingerprints/code/augment
-        - data/splits/${key}/train.parquet
+        - data/fingerprints/code/validation_set
         - data/splits/${key}/validation.parquet
         - data/external/models/experiments.${key}.model.pretrained
-        - data/splits/${key}/credits.json
-        - data/wordnet.zip
       params:
-        - hint
-        - configs
-        - seeds
         - experiments.${key}.task
-        - experiments.${key}.examples
+        - experiments.${key}.examples.max_validation
         - experiments.${key}.model
       outs:
-        - data/augmented/${key}
+        - data/augmented/${key}/validation.parquet
 
   queries:
     foreach: ${experiments}
@@ -251,10 +266,7 @@ stages:
 
   train:
     desc: Depends on the run's own files, not on `hint`, so a run whose examples are unchanged is kept.
-    matrix: &grid
-      experiment: ${experiments}
-      config: ${configs}
-      seed: ${seeds}
+    matrix: *grid
     cmd: python -m stages.train ${item.experiment} ${item.config} ${item.seed}
     meta: {gpu: true}
     deps:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from benchmarks import (
+    augmentation,
     constrained_decoding,
     dense_alignment,
     few_shot_decoding,
@@ -42,10 +43,18 @@ _PARTS = {
     "interfaces": latency.measure_interface_latency,
     "overhead": overhead.measure_overhead,
     "pipeline": pipeline.measure_pipeline,
+    "augment": augmentation.measure_augmentation,
     "scale": scaling.measure_scaling,
     "rehearsal": rehearsal.rehearse_paper_profile,
 }
-_PARTS_WITHOUT_PROJECT = {"train_lora", "decode_llama", "overhead", "pipeline", "rehearsal"}
+_PARTS_WITHOUT_PROJECT = {
+    "train_lora",
+    "decode_llama",
+    "overhead",
+    "pipeline",
+    "augment",
+    "rehearsal",
+}
 
 
 def main() -> None:

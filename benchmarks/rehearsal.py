@@ -40,6 +40,7 @@ from hinting.training.trainer import Trainer
 _CONFIG, _SEED = "hint_syn_ant", 0
 _RERANKING_INTERVAL = 10_000
 _CANDIDATE_BATCH_COUNT = 256
+_LINKED_OUTPUTS = {"augment": ["train_set_path"], "train": ["model_directory", "loss_curve_path"]}
 
 
 def rehearse_paper_profile(project: Path) -> ResultRows:
@@ -50,7 +51,7 @@ def rehearse_paper_profile(project: Path) -> ResultRows:
         with chdir(root):
             peaks: dict[str, int] = {}
             for rotation, (stage, module, arguments) in enumerate(_list_stages()):
-                is_run = get_stage_base_name(stage) in ("train", "predict")
+                is_run = get_stage_base_name(stage) in ("augment", "train", "predict")
                 if is_run and arguments[1:] != [_CONFIG, str(_SEED)]:
                     run = Run(arguments[0], arguments[1], int(arguments[2]))
                     _simulate_stage(get_stage_base_name(stage), run, rotation)
@@ -87,7 +88,6 @@ def _list_stages() -> list[tuple[str, str, list[str]]]:
 def _run_stage(module: str, arguments: list[str]) -> None:
     os.environ["HINTING_CHECKPOINT_SECONDS"] = "20"
     replacements = {
-        "stages.augment.list_runs": lambda name, *_: [Run(name, _CONFIG, _SEED)],
         "hinting.alignment.job.Reranker": _SparseReranker,
         "hinting.training.job.Trainer": _create_one_step_trainer,
         "hinting.training.job.make_batches": _iter_longest_batch,
@@ -142,8 +142,8 @@ class _OneBatchGenerator(TextGenerator):
 
 def _simulate_stage(base_name: str, run: Run, rotation: int) -> None:
     real_run = Run(run.experiment, _CONFIG, _SEED)
-    if base_name == "train":
-        for name in ("train_set_path", "model_directory", "loss_curve_path"):
+    if base_name in _LINKED_OUTPUTS:
+        for name in _LINKED_OUTPUTS[base_name]:
             getattr(run, name).symlink_to(getattr(real_run, name).resolve())
         return
     rows = pd.read_parquet(real_run.predictions_path)

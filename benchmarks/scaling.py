@@ -32,7 +32,7 @@ from hinting.text.lexicon import Lexicon
 from hinting.text.wordnet import WordNet
 from hinting.training.batching import make_batches
 from hinting.training.job import iter_training_texts
-from stages import augment, prepare_glucose
+from stages import augment, prepare_glucose, splits
 
 _RUN_COUNT = 20
 
@@ -46,7 +46,8 @@ def measure_scaling(project: Path) -> ResultRows:
             write_text(Path(directory, FINGERPRINTS_DIRECTORY, "tasks/glucose"), "used\n")
             steps: dict[str, Callable[[], object]] = {
                 "prepare": partial(prepare_glucose.main, params),
-                "augment": partial(augment.main, params, RUN.experiment),
+                "splits": partial(splits.main, params, RUN.experiment),
+                "augment": partial(augment.main, params, RUN.experiment, RUN.variant, "0"),
                 "tokenise": partial(_tokenize_train_set, project),
                 "score": partial(_score_runs, params, round(_RUN_COUNT * fraction)),
                 "retrieve": partial(_retrieve_candidates, params),
@@ -66,7 +67,6 @@ def _write_scaled_data(project: Path, directory: Path, fraction: float) -> Param
 
     write_scaled_corpora(project / "data/raw", directory, fraction)
     params = ParamsFile(project / PARAMS_PATH)
-    params.values |= {"configs": [RUN.variant], "seeds": [RUN.seed]}
     params.get("data")["glucose_train"] = "rules.csv"
     params.get("align")["cells_per_story"] = 1
     params.get(f"experiments.{RUN.experiment}.examples").update(epochs=5, max_train=None)

@@ -36,6 +36,7 @@ def prune_stale_runs(stages: Mapping[str, StageDeclaration], cache: Any) -> None
     paths |= set(
         filter(_RUN_OUTPUT_PATTERN.fullmatch, map(Path.as_posix, OUTPUTS_DIRECTORY.rglob("*")))
     )
+    paths |= set(map(Path.as_posix, Path("data/augmented").glob("*/*")))
     declared = {path for stage in stages.values() for path in stage.outputs}
     stale_paths = {Path(path) for path in paths if path.startswith(_PRUNED_PREFIXES)} - declared
     files = {file for path in stale_paths for file in (path, *path.glob("*"))} - declared

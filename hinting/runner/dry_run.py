@@ -76,7 +76,7 @@ def format_dry_run(
     durations = DurationLog()
     seconds = {stage: durations.get_seconds(stage) for stage in outdated_stages}
     for run in (run for run in runs if run.experiment in example_seconds):
-        count = _count_examples(config, run, f"augment@{run.experiment}" in outdated_stages)
+        count = _count_examples(config, run, f"augment@{run.name}" in outdated_stages)
         seconds[f"train@{run.name}"] = count and count * example_seconds[run.experiment]
     yield f"Time on this machine: {format_total_time(seconds, allocator)}."
     if untimed := [get_stage_base_name(stage) for stage in seconds if seconds[stage] is None]:

@@ -36,10 +36,13 @@ class PipelineProgress:
     def __exit__(self, *exception: object) -> None:
         self._display.stop()
 
-    def get_priority(self, stage: str) -> tuple[bool, float, str]:
-        """Return a sort key: stages without a model first, and then the untimed and the longest."""
+    def get_priority(self, stage: str) -> tuple[bool, bool, float, str]:
+        """Return a sort key: stages without a model first, and then the untimed and the longest.
+
+        `augment` comes last, so that a run does not wait for the training sets of other runs.
+        """
         seconds = self._durations.get_seconds(stage) or math.inf
-        return stage in self._allocator.gpu_stages, -seconds, stage
+        return stage.startswith("augment@"), stage in self._allocator.gpu_stages, -seconds, stage
 
     def start_stage(self, stage: str) -> None:
         self._running_stages[stage] = self._display.add_task(stage, status=""), monotonic()

@@ -30,7 +30,8 @@ def test_dense_experiment_joins_a_project_and_is_compared(project):
         experiments["dense"] = deepcopy(experiments["paracomet_t5"]) | {"align_method": "dense"}
     stages = project.run_stages("repro")
     assert select_trained_runs(stages) == {"dense-none-0"}
-    assert stages & {"align_heuristic", "align_dense", "augment@paracomet_t5"} == {"align_dense"}
+    assert "align_dense" in stages
+    assert not stages & {"align_heuristic", "augment@paracomet_t5-none-0"}
 
     metrics = read_alignment_metrics(project)
     dense_metrics = metrics.pop("dense")
@@ -49,7 +50,7 @@ def test_dense_experiment_joins_a_project_and_is_compared(project):
     stages = project.run_stages("repro", "augment")
     assert {name for name in stages if name.startswith(("align_", "augment"))} == {
         "align_dense",
-        "augment@dense",
+        "augment@dense-none-0",
     }
     assert read_alignment_metrics(project)["heuristic"] == heuristic_metrics
 

@@ -21,7 +21,7 @@ def test_editing_the_model_card_or_an_error_message_reruns_no_model_stage(glucos
 def test_editing_another_task_retrains_nothing(glucose_project):
     glucose_project.replace_text("hinting/tasks/paracomet.py", '"source: "', '"story: "')
     stages = glucose_project.run_stages("repro", "train")
-    assert "augment@glucose_t5" in stages
+    assert f"augment@{HINTED_RUN}" in stages
     assert select_trained_runs(stages) == set()
 
 

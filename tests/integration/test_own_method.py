@@ -120,7 +120,8 @@ def test_model_of_a_selector_is_a_dependency(glucose_project):
     (project.root / "data/manual/ranker").mkdir()
     for weights in ("first", "second"):
         (project.root / "data/manual/ranker/weights").write_text(weights)
-        assert project.run_stages("repro", "augment") == {"check", "augment@glucose_t5"}
+        stages = project.run_stages("repro", "augment")
+        assert {stage.partition("@")[0] for stage in stages} == {"check", "augment"}
 
 
 def test_new_task_and_rewording_reach_the_report(glucose_project):

@@ -73,7 +73,13 @@ def test_find_dependencies_matches_grimp(stage):
         (
             "torch",
             {"align_heuristic", "align_dense", "augment", "preflight", "train", "predict"}
-            | {"predict_system", "export", "encode_statements", "evaluate_verifier"},
+            | {
+                "validation_set",
+                "predict_system",
+                "export",
+                "encode_statements",
+                "evaluate_verifier",
+            },
         ),
     ],
 )

@@ -65,7 +65,7 @@ def write_train_set(config, examples):
 
 def format_report(config, device, monkeypatch):
     monkeypatch.setattr(dry_run, "detect_device", lambda: device)
-    stages = {"augment@e": True} | {f"train@{run.name}": True for run in config.runs}
+    stages = {f"{name}@{run.name}": True for name in ("augment", "train") for run in config.runs}
     allocator = ResourceAllocator(stages, 1, 1, False)
     return "\n".join(dry_run.format_dry_run(config, stages, allocator, IN_PROCESS_SERVER))
 
