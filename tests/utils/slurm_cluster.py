@@ -12,7 +12,6 @@ import pytest
 from tests.utils.project import wait_until
 
 # A job in `high` preempts one in `low`, which Slurm requeues unless the job forbids it.
-# With MinJobAge=0, `squeue` lists finished jobs for ever.
 _CONFIG_TEMPLATE = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -26,7 +25,7 @@ CredType=cred/none
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
-MinJobAge=0
+MinJobAge=3600
 MailProg=/bin/true
 StateSaveLocation={directory}
 SlurmdSpoolDir={directory}
