@@ -16,4 +16,5 @@ experiments:
     recipe: {lora: {rank: 8}, batch_size: 2, decay: 0.5}
   glucose_t5: null
 train: {validations_per_epoch: 1}
+predict: {batch_size: null}
 queries: {max_validation: 8, max_control: 50}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 
+import hinting
 from tests.utils.project import TemporaryProject, select_trained_runs
 
 pytestmark = pytest.mark.system
@@ -23,7 +24,7 @@ def build_rows(indices):
 
 @pytest.fixture(scope="module")
 def moods_project(tmp_path_factory, tiny_models):
-    """It trains on `diary`, of whose training stories two are in the test set `blog`."""
+    """It trains adapters on `diary`, of whose training stories two are in the test set `blog`."""
     root = tmp_path_factory.mktemp("datasets")
     project = TemporaryProject.create_tiny(
         root, tiny_models, {"paracomet_t5": "flan"}, ["hint"], seeds=[0, 1]
@@ -44,6 +45,7 @@ def moods_project(tmp_path_factory, tiny_models):
         }
         selection = {"task": "assertions", "dataset": "diary", "test_datasets": ["blog"]}
         params["experiments"] = {"moods": params["experiments"]["paracomet_t5"] | selection}
+        params["experiments"]["moods"]["recipe"]["lora"] = {"rank": 2}
         params["systems"] = {
             "oracle": {"experiment": "moods", "predictions": "own/answers.csv"},
             "prompted": {"experiment": "moods", "model": str(tiny_models / "t5"), "prompt": PROMPT},
@@ -100,8 +102,9 @@ def test_exported_artifact_has_scores_and_license(project, tmp_path):
     expected = expected.set_index("metric")["value"]
     assert scores["diary", "meteor"].metric_value == pytest.approx(expected["meteor"], abs=0.01)
     assert card.license == "cc-by-4.0"
-    weights = project.root / "models" / RUN / "model.safetensors"
-    assert (tmp_path / "model/model.safetensors").read_bytes() == weights.read_bytes()
+    weights = project.root / "models" / RUN / "adapter_model.safetensors"
+    assert (tmp_path / "model" / weights.name).read_bytes() == weights.read_bytes()
+    assert hinting.load(tmp_path / "model").infer("Day 3.", 1, "mood")
 
 
 def test_edits_to_systems_and_test_sets_retrain_nothing(project, tmp_path):
