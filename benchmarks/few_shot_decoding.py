@@ -30,7 +30,7 @@ Sentence: {sentence}
 Write a specific and a general rule about this: {relation}
 Use these parts: {hint}"""
 _SHOT_COUNT, _MAX_NEW_TOKENS = 3, 64
-_ITEM_COUNT, _TRIAL_COUNT = 24, 2
+_ITEM_COUNT, _TRIAL_COUNT = 20, 2
 _DecodeFunction = Callable[[Sequence[Example]], list[str]]
 
 

@@ -32,26 +32,21 @@ _BUCKET_SIZE, _TRIAL_COUNT = 400, 3
 
 
 def measure_lora_training(project: Path) -> ResultRows:
-    """Compare with the faster of TRL's two collations. `project` is unused.
+    """Compare single updates. `project` is unused.
 
-    A trial is one update. TRL's `packing` is not a third, as it changes the examples of a batch.
+    The batches need almost no padding, so TRL's `padding_free` gains nothing. Its `packing` would
+    change the examples of a batch.
     """
     batches = _select_batches()
-    peers = {
-        "length grouping": partial(_run_sft_trainer, batches, padding_free=False),
-        "padding-free": partial(_run_sft_trainer, batches, padding_free=True),
-    }
-    functions = {"ours": partial(_run_hinting, batches), **peers}
+    functions = {"ours": partial(_run_hinting, batches), "trl": partial(_run_sft_trainer, batches)}
     timings = run_interleaved(functions, concurrent_setup=True)
-    peer_name = max(peers, key=lambda name: timings[name].compute_throughput())
-    row = compare_timings(timings, peer_name, "examples/s") | {"peer_collation": peer_name}
-    return {"train_lora_vs_trl": row}
+    return {"train_lora_vs_trl": compare_timings(timings, "trl", "examples/s")}
 
 
 def _select_batches() -> list[Batch]:
     """Return the first batch of a bucket that is sorted by length, then evenly spaced ones.
 
-    The first is for warmup. The sorting is ideal length grouping for `SFTTrainer`, which pads a batch.
+    The first is for warmup. The sorting gives `SFTTrainer` ideal length grouping.
     """
     task, model = TASKS["glucose"], _create_model(lora=None)
     hint_config = ParamsFile(Path(__file__).parents[1] / PARAMS_PATH).load("hint", HintConfig)
@@ -78,7 +73,7 @@ def _run_hinting(batches: list[Batch], end_trial: TrialCallback) -> None:
         end_trial(len(batch))
 
 
-def _run_sft_trainer(batches: list[Batch], end_trial: TrialCallback, padding_free: bool) -> None:
+def _run_sft_trainer(batches: list[Batch], end_trial: TrialCallback) -> None:
     """Train without the embeddings of the added tokens, which `Trainer` also updates."""
     import datasets
     import peft
@@ -109,7 +104,6 @@ def _run_sft_trainer(batches: list[Batch], end_trial: TrialCallback, padding_fre
             learning_rate=_RECIPE.learning_rate,
             num_train_epochs=1,
             train_sampling_strategy="sequential",
-            padding_free=padding_free,
             max_length=None,
             activation_checkpointing=False,
             bf16=device_config.precision == "bf16",

@@ -9,7 +9,7 @@ from transformers.cache_utils import DynamicLayer
 _SPARE_SLOT_COUNT = 32
 
 
-class InPlaceCacheLayer(DynamicLayer):
+class PreallocatedCacheLayer(DynamicLayer):
     """`keys` and `values` are views of buffers, shape [rows, num_heads, capacity, head_dim]."""
 
     def update(

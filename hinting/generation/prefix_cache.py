@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from hinting.generation.cache_layer import InPlaceCacheLayer
+from hinting.generation.cache_layer import PreallocatedCacheLayer
 from hinting.modeling.language_model import LanguageModel, TokenIds
 from hinting.modeling.pretrained import HfModel
 
@@ -93,7 +93,9 @@ def build_prefix_cache(
     row_indices = torch.tensor(plan.prefix_indices, device=hf_model.device)[:, None]
     index = row_indices, slice(None), position_ids[:, :length]
     cache = DynamicCache(config=hf_model.config)
-    cache.layers = [layer if layer.is_sliding else InPlaceCacheLayer() for layer in cache.layers]
+    cache.layers = [
+        layer if layer.is_sliding else PreallocatedCacheLayer() for layer in cache.layers
+    ]
     for layer_index, (keys, values, _) in enumerate(prefix_cache):
         cache.update(keys[index].transpose(1, 2), values[index].transpose(1, 2), layer_index)
     return cache
