@@ -1,4 +1,6 @@
 PYTHON ?= python3
+PIP = .venv/bin/python -m pip
+MARKERS = not system
 # DVC's stages run whichever `python` is first on the PATH.
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
@@ -11,11 +13,9 @@ repro: install
 	@sed -n '/^## Headline/,/^## /p' metrics/report.md | sed '$$d'
 	@echo "The full report is in $(CURDIR)/metrics/report.md"
 
-test: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadscope -m "not system"
-
-test-system: install
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadscope -m system
+test-system: MARKERS = system
+test test-system: install
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder -m "$(MARKERS)"
 
 deps: install
 	.venv/bin/dvc repro check
@@ -27,10 +27,10 @@ lint: install
 	.venv/bin/lint-imports
 
 bench: install
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[bench]'
+	$(PIP) install --quiet --constraint constraints.txt --editable '.[bench]'
 	.venv/bin/python -m benchmarks $(PARTS)
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(PIP) install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
