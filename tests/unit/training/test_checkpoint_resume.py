@@ -23,6 +23,7 @@ from hinting.modeling.config import ModelConfig
 from hinting.modeling.device import DeviceConfig
 from hinting.modeling.metadata import ModelMetadata
 from hinting.training import job as job_module
+from hinting.training import trainer as trainer_module
 from hinting.training.config import TrainConfig
 from hinting.training.trainer import Trainer
 from tests.utils.preloaded import get_preloaded_context
@@ -31,11 +32,12 @@ from tests.utils.tiny_models import OPTIMIZATION_CONFIG, write_training_files
 INPUT_NAMES = ("train_set", "validation_set", "dataset_metadata")
 PATHS = {name: Path(name) for name in INPUT_NAMES}
 PATHS |= {"model_directory": Path("directory"), "loss_curve": Path("curve")}
+LOGS_PER_EPOCH = 2
 
 
 @pytest.fixture(scope="module")
 def job(tiny_models):
-    """Three epochs with dropout. With 28 steps each, some checkpoints contain unlogged losses."""
+    """Three epochs with dropout. With 7 steps each, some checkpoints contain unlogged losses."""
     model_config = ModelConfig(str(tiny_models / "t5"), 256, 8, 1)
     train_config = TrainConfig("fp32", "fp32", keep_epochs=True, validations_per_epoch=2)
     optimization_config = replace(OPTIMIZATION_CONFIG, batch_size=1)
@@ -51,7 +53,7 @@ def uninterrupted_run(job, paracomet_examples, tmp_path_factory):
         directory,
         "paracomet",
         job.model_config,
-        paracomet_examples[:28],
+        paracomet_examples[:7],
         paracomet_examples[30:32],
         epochs=3,
     )
@@ -64,6 +66,7 @@ def directory(uninterrupted_run, tmp_path, monkeypatch):
     for name in INPUT_NAMES:
         shutil.copy(uninterrupted_run / name, tmp_path)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(trainer_module, "_LOGS_PER_EPOCH", LOGS_PER_EPOCH)
     return tmp_path
 
 
@@ -79,6 +82,7 @@ def run_in_subprocess(job, directory, crash_event=None, occurrence=0):
 def run_until_crash(job, directory, crash_event, occurrence):
     """Run `job`, and signal this process after call number `occurrence` of `crash_event`."""
     os.chdir(directory)
+    trainer_module._LOGS_PER_EPOCH = LOGS_PER_EPOCH
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore SIGINT.
     os.environ["HINTING_CHECKPOINT_SECONDS"] = "0" if crash_event else "300"
     events = []
@@ -114,12 +118,12 @@ def read_outputs(directory):
 @pytest.mark.parametrize(
     ("crash_event", "occurrence", "remaining_steps"),
     [
-        ("step", 1, 84),
-        ("step", 10, 75),
-        ("step", 29, 56),
-        ("checkpoint", 38, 47),
-        ("validation", 4, 29),
-        ("model", 1, 56),
+        ("step", 1, 21),
+        ("step", 3, 19),
+        ("step", 8, 14),
+        ("checkpoint", 10, 12),
+        ("validation", 4, 8),
+        ("model", 1, 14),
         ("model", 3, 0),
         ("ctrl-c", 3, 0),
         ("curve", 1, 0),
@@ -148,7 +152,7 @@ def test_training_records_each_thread_count_and_device_that_ran_a_step(
     job, directory, monkeypatch, interrupted_step, thread_counts, train_threads, train_device
 ):
     """If `interrupted_step` is None, the first process is interrupted after its last step."""
-    job = replace(job, recipe=replace(job.recipe, batch_size=14))
+    job = replace(job, recipe=replace(job.recipe, batch_size=4))
     monkeypatch.setenv("HINTING_CHECKPOINT_SECONDS", "0")
     training_step = Trainer.training_step
 
@@ -223,7 +227,7 @@ def test_training_resumes_only_with_unchanged_params_data_and_code(
             directory,
             "paracomet",
             job.model_config,
-            paracomet_examples[:28],
+            paracomet_examples[:7],
             paracomet_examples[:2],
             epochs=3,
         )
