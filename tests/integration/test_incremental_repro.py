@@ -39,7 +39,7 @@ def test_editing_the_hint_sampler_invalidates_hinted_runs(glucose_project):
 
 @pytest.mark.system
 def test_ablation_retrains_only_hinted_runs(glucose_project):
-    stages = glucose_project.run_stages("exp", "run", "-S", "hint.p=0.3")
+    stages = glucose_project.run_stages("exp", "run", "-S", "hint.p=0.3", "aggregate")
     assert select_trained_runs(stages) == {HINTED_RUN}
     table = pd.read_csv(io.StringIO(glucose_project.run("dvc", "exp", "show", "--csv")))
     assert set(table["hint.p"]) == {0.5, 0.3}

@@ -65,7 +65,7 @@ def test_plugin_reaches_the_results_and_an_edit_reruns_only_what_uses_it(glucose
         assert word in " ".join(sentences).lower()
 
     project.replace_text(PLUGIN, "100 * len(novel_words)", "-1 * len(novel_words)")
-    stages = project.run_stages("repro")
+    stages = project.run_stages("repro", "aggregate")
     assert not [stage for stage in stages if stage.startswith(("train", "predict"))]
     baselines = pd.read_csv(project.root / "metrics/baselines.csv").set_index(["config", "metric"])
     expected = -novelty["nearest"] / 100
@@ -73,7 +73,7 @@ def test_plugin_reaches_the_results_and_an_edit_reruns_only_what_uses_it(glucose
 
     project.commit_all()
     project.replace_text(PLUGIN, "rng.random() < context.hint.p", "progress < 0.9")
-    retrained = select_trained_runs(project.run_stages("exp", "run"))
+    retrained = select_trained_runs(project.run_stages("exp", "run", "train"))
     assert retrained == {"glucose_t5-hint_word-0", "glucose_t5-hint_word-1"}
 
 
@@ -159,5 +159,5 @@ def test_new_stage_gets_a_gpu_from_its_declaration(glucose_project):
     # This stands in for the machine's GPUs.
     fake_gpus = "def list_gpus() -> list[str]:\n    return ['cuda:3']\n"
     project.replace_text("hinting/runner/hardware.py", "def list_gpus() -> list[str]:\n", fake_gpus)
-    project.run("hinting", "run", "device", preloaded=False, HINTING_DEVICE="")
+    project.run("hinting", "run", "device", HINTING_DEVICE="")
     assert (project.root / "device.txt").read_text() == "cuda:3"

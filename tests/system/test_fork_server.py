@@ -8,6 +8,8 @@ from tests.utils.tiny_models import ROOT
 PROGRAM = """
 import os, pathlib
 from hinting.runner import fork_server
+if GPUS:  # The other case covers the whole lists, which take long to import.
+    fork_server.LIGHT_MODULES, fork_server.TORCH_MODULES = [], ["torch"]
 server = fork_server.ForkServer({})
 call_function, server.call_function = server.call_function, lambda function: GPUS
 assert server.find_gpus() == GPUS

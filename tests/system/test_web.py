@@ -4,7 +4,6 @@ import json
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import asdict
 from types import SimpleNamespace
 
@@ -13,25 +12,26 @@ import psutil
 import pytest
 
 import hinting
-from tests.utils.project import TemporaryProject
+from tests.utils.project import TemporaryProject, wait_until
 
 pytestmark = pytest.mark.system
 QUESTION = {"story": "Ana missed the bus.", "sentence": 1, "relation": 6}
+COMMAND = ("hinting", "serve", "glucose", "paracomet", "--port=0", "--precision=fp32")
+ADDRESS = re.compile(r"http://[\d.]+:\d+")
 
 
-@contextmanager
-def start_server(trained_models, *options, **variables):
-    command = ("hinting", "serve", "glucose", "paracomet", "--port=0", "--precision=fp32", *options)
-    with TemporaryProject(trained_models).start_process(*command, **variables) as process:
-        address = re.search(r"http://[\d.:]+", process.stdout.readline())[0]
-        with httpx.Client(base_url=address, timeout=120, trust_env=False) as client:
-            yield SimpleNamespace(http=client, process=process)
+def create_client(address):
+    return httpx.Client(base_url=address, timeout=120, trust_env=False)
 
 
 @pytest.fixture(scope="module")
 def server(trained_models, verifier_directory):
-    with start_server(trained_models, f"--verifier={verifier_directory}") as server:
-        yield server
+    command = (*COMMAND, f"--verifier={verifier_directory}")
+    with (
+        TemporaryProject(trained_models).start_process(*command) as process,
+        create_client(ADDRESS.search(process.stdout.readline())[0]) as client,
+    ):
+        yield SimpleNamespace(http=client, process=process)
 
 
 def test_server_binds_to_loopback_and_forbids_other_origins(server):
@@ -74,17 +74,22 @@ def test_server_isolates_concurrent_clients_with_bounded_memory(server, trained_
 def test_server_works_offline_without_the_default_verifier_and_exits_on_sigterm(
     trained_models, tmp_path
 ):
-    with start_server(trained_models, HF_HUB_CACHE=tmp_path) as server:
-        lines = server.http.post("/ui/answers", json=QUESTION).text.splitlines()
+    project = TemporaryProject(trained_models)
+    with (
+        project.fork_process(*COMMAND, HF_HUB_CACHE=tmp_path) as (process, log_path),
+        create_client(wait_until(lambda: ADDRESS.search(log_path.read_text()))[0]) as client,
+    ):
+        lines = client.post("/ui/answers", json=QUESTION).text.splitlines()
         assert "result" in json.loads(lines[0])
         assert json.loads(lines[-1])["warning"].startswith(
             "Plausibility is not shown. The verifier"
         )
-        assert server.http.post("/api/infer", json=QUESTION).status_code == 200
+        assert client.post("/api/infer", json=QUESTION).status_code == 200
 
         story = [f"Guest {number} came." for number in range(50)]
-        with server.http.stream("POST", "/ui/graph", json={"story": story}) as response:
+        with client.stream("POST", "/ui/graph", json={"story": story}) as response:
             lines = response.iter_lines()
             assert "0 of 500" in next(lines)
-            server.process.send_signal(signal.SIGTERM)
-            assert server.process.wait(timeout=3) == 128 + signal.SIGTERM
+            process.terminate()
+            process.join(timeout=3)
+            assert process.exitcode == 128 + signal.SIGTERM

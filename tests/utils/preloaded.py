@@ -5,50 +5,113 @@ own code is still imported anew by each command and stage.
 """
 
 import gc
+import importlib
 import multiprocessing
 import os
 import re
 import runpy
+import select
+import signal
 import subprocess
 import sys
+import threading
 import traceback
+import warnings
+from contextlib import suppress
 from functools import cache
-from multiprocessing import forkserver
+from multiprocessing import forkserver, resource_tracker
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 from unittest.mock import patch
 
 PROGRAMS = ("dvc", "hinting")
 _STAGE_COMMAND = re.compile(r"python( -m stages\.\w+( [\w.@-]+)*)")
+_EXTRA_MODULES = [
+    *("dvc.cli.parser", "dvc.repo.reproduce", "dvc.repo.status", "dulwich.porcelain", "pygit2"),
+    *("fontTools.subset", "pooch", "pydantic.dataclasses", "rouge_score.rouge_scorer", "yasbd"),
+    *("scipy.stats", "statsmodels.stats.weightstats", "tests.utils.warm_up"),
+]
 
 
 def run_preloaded(command, directory, environment):
     """Like `subprocess.run` with captured text, for a command of `PROGRAMS`."""
     with TemporaryDirectory() as log_directory:
         log_paths = [Path(log_directory, name) for name in ("stdout", "stderr")]
-        arguments = list(map(str, command)), str(directory), environment, log_paths
-        process = get_preloaded_context().Process(target=_run_program, args=arguments)
-        process.start()
+        process = start_preloaded(command, directory, environment, log_paths)
         process.join()
         outputs = (path.read_text() for path in log_paths)
         return subprocess.CompletedProcess(command, process.exitcode, *outputs)
 
 
+def start_preloaded(command, directory, environment, log_paths, new_session=False):
+    """Return the `multiprocessing.Process` of `command`. `log_paths` get its stdout and stderr."""
+    arguments = list(map(str, command)), str(directory), environment, log_paths, new_session
+    process = get_preloaded_context().Process(target=_run_program, args=arguments)
+    process.start()
+    return process
+
+
 @cache
 def get_preloaded_context():
-    """Return the multiprocessing context of this process's one fork server."""
-    from hinting.runner.fork_server import LIGHT_MODULES, TORCH_MODULES
+    """Return the multiprocessing context of this process's one fork server.
 
-    context = multiprocessing.get_context("forkserver")
-    extra_modules = ["dvc.cli.parser", "pytest", "scipy.stats", "statsmodels.stats.weightstats"]
-    context.set_forkserver_preload([*LIGHT_MODULES, *TORCH_MODULES, *extra_modules])
-    with patch.dict(os.environ, HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"):
+    The server is a fork of this process, so that the libraries are imported once for both. The
+    first call must therefore precede any test.
+    """
+    resource_tracker.ensure_running()
+    with _SERVER_PATCH:
         forkserver.ensure_running()
-    return context
+    return multiprocessing.get_context("forkserver")
 
 
-def _run_program(command, directory, environment, log_paths):
+def import_libraries():
+    with suppress(ImportError):  # The CUDA tests run with only torch and transformers.
+        from hinting.runner.fork_server import LIGHT_MODULES, TORCH_MODULES
+
+        for name in (*LIGHT_MODULES, *TORCH_MODULES, *_EXTRA_MODULES):
+            importlib.import_module(name)
     gc.freeze()
+
+
+def _fork_server(executable, arguments, descriptors):
+    """Run the server's program, which is the last of `arguments`, in a fork. Return its PID."""
+    if pid := os.fork():
+        return pid
+    try:
+        _SERVER_PATCH.__exit__(None, None, None)
+        _detach_from_pytest(descriptors)
+        listener, parent_pipe, *_ = descriptors
+        # A session that starts no process pays for no import.
+        if select.select([listener, parent_pipe], [], [])[0] == [listener]:
+            import_libraries()
+            importlib.import_module("tests.utils.warm_up").fill_caches()
+            sys.modules["huggingface_hub.constants"].HF_HUB_OFFLINE = True
+            gc.freeze()
+            exec(arguments[-1], {})
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+_SERVER_PATCH = patch("multiprocessing.util.spawnv_passfds", _fork_server)
+
+
+def _detach_from_pytest(kept_descriptors):
+    with TemporaryFile() as unused_file:
+        for descriptor in set(map(int, os.listdir("/dev/fd"))) - {1, 2, *kept_descriptors}:  # noqa: PTH208
+            os.dup2(unused_file.fileno(), descriptor)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    forkserver._forkserver._lock = threading.Lock()  # `ensure_running` holds it.
+    for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning):
+        warnings.simplefilter("ignore", category)
+
+
+def _run_program(command, directory, environment, log_paths, new_session):
+    gc.freeze()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if new_session:
+        os.setsid()
     for descriptor, path in enumerate(log_paths, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
     subprocess.Popen = _ForkingPopen
@@ -66,6 +129,8 @@ def _run_python(arguments, directory, environment, uses_project_code=True):
     os.environ.update(environment)
     for name in [name for name in sys.modules if name.split(".")[0] in ("hinting", "stages")]:
         del sys.modules[name]
+    if hub_cache := environment.get("HF_HUB_CACHE"):  # The library reads it only on import.
+        sys.modules["huggingface_hub.constants"].HF_HUB_CACHE = hub_cache
     if uses_project_code:
         sys.path.insert(0, os.fspath(Path.cwd()))
     sys.dont_write_bytecode = False

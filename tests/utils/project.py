@@ -10,11 +10,12 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import yaml
 
 from hinting.project.scaffold import create_project
-from tests.utils.preloaded import PROGRAMS, run_preloaded
+from tests.utils.preloaded import PROGRAMS, run_preloaded, start_preloaded
 
 
 def build_environment(**variables):
@@ -34,7 +35,7 @@ def wait_until(condition, timeout=120):
     deadline = time.monotonic() + timeout
     while not (result := condition()):
         assert time.monotonic() < deadline, f"condition not met within {timeout} s"
-        time.sleep(0.01)
+        time.sleep(0.03)
     return result
 
 
@@ -55,6 +56,17 @@ class TemporaryProject:
         """Create a demo project with only `experiments`, which maps each to a tiny model's name."""
         create_project(root, "demo")
         return cls(root).use_tiny_models(models_directory, experiments, configs, seeds)
+
+    @classmethod
+    def create_reference(cls, root, models_directory):
+        """Create a GLUCOSE project with two runs. The inputs of ParaCOMET are unavailable."""
+        project = cls.create_tiny(root, models_directory, {"glucose_t5": "flan"}, ["none", "hint"])
+        with project.edit_params() as params:
+            params["fetch"] = ["rocstories"]
+            params["data"]["stories"] = "data/raw/rocstories"
+            params["align"]["reranker"] = "nobody/nothing"
+            params["experiments"]["glucose_t5"]["recipe"]["dropout"] = 0.1
+        return project
 
     def use_tiny_models(self, models_directory, experiments, configs, seeds=(0,)):
         with self.edit_params() as params:
@@ -136,6 +148,20 @@ class TemporaryProject:
             finally:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+
+    @contextmanager
+    def fork_process(self, *command, **variables):
+        """Like `start_process` but preloaded. Yield the process and the path of its output."""
+        with NamedTemporaryFile() as log_file:
+            environment, log_paths = build_environment(**variables), [log_file.name] * 2
+            process = start_preloaded(command, self.root, environment, log_paths, new_session=True)
+            try:
+                yield process, Path(log_file.name)
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.kill()
+                process.join()
 
     def run_stages(self, *dvc_arguments):
         """Run a DVC command, and return the names of the stages that it executed."""

@@ -139,9 +139,7 @@ def test_infer_command_loads_hub_id(trained_models, tmp_path, model):
 
     def run_with_hub_cache(name, ok):
         command = ("hinting", "infer", name, *QUESTION_FLAGS, "--precision=fp32")
-        return TemporaryProject(tmp_path).run(
-            *command, ok=ok, preloaded=False, HF_HUB_CACHE=tmp_path
-        )
+        return TemporaryProject(tmp_path).run(*command, ok=ok, HF_HUB_CACHE=tmp_path)
 
     assert model.infer(STORY, 2, 6)[0].text in run_with_hub_cache("someone/hinted", ok=True)
     assert "neither a directory nor a hub model" in run_with_hub_cache("someone/else", ok=False)
