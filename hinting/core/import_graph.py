@@ -44,6 +44,7 @@ def find_dependencies(
     modules: Iterable[str],
     root: Path = PACKAGE_DIRECTORY.parent,
     excluded: Collection[str] = RESULT_NEUTRAL_MODULES,
+    imports_cache: dict[Path, set[str]] | None = None,
 ) -> Dependencies:
     """Return what `modules` import, transitively and including themselves.
 
@@ -52,18 +53,22 @@ def find_dependencies(
         root: The directory that contains the `hinting` package.
         excluded: Modules that are neither listed nor followed. A package's `__init__.py` is only
             listed if a name is imported from it.
+        imports_cache: The imports of each file, to share between calls while no file changes.
     """
     files: set[Path] = set()
     libraries: set[str] = set()
-    pending = list(modules)
+    imports = {} if imports_cache is None else imports_cache
+    pending, visited = set(modules), set[str]()
     while pending:
-        module = pending.pop()
+        visited.add(module := pending.pop())
         path = _find_source_file(module, root)
         if path is None:
             libraries.add(module.partition(".")[0])
-        elif module not in excluded and path not in files:
+        elif module not in excluded:
             files.add(path)
-            pending += _iter_imports(root / path, root)
+            if path not in imports:
+                imports[path] = set(_iter_imports(root / path, root))
+            pending |= imports[path] - visited
     return Dependencies(sorted(files), libraries)
 
 

@@ -71,7 +71,9 @@ def guard_inputs(paths: Sequence[Path], params: ParamsFile, keys: Sequence[str])
         for name, value in json.loads(path.read_bytes()).items()
     }
     # A module that is imported later could be read between an edit and its reversal.
-    loaded = {vars(module).get("__file__") for module in list(sys.modules.values()) if module}
+    names = {Path(name).with_suffix("").as_posix().replace("/", ".") for name in code}
+    modules = (sys.modules.get(name.removesuffix(".__init__")) for name in (*names, "__main__"))
+    loaded = {vars(module).get("__file__") for module in modules if module}
     lazy = [path for path in map(Path, code) if str(path.absolute()) not in loaded]
     expected_states = dict(_iter_file_states([*paths, *lazy]))
 

@@ -35,9 +35,9 @@ def compute_code_fingerprints(
             if (path := CODE_DIRECTORY / stage.script) not in stage.dependencies:
                 raise HintingError(f"dvc.yaml: add {path} to the `deps` of {stage.name}")
             imports.setdefault(stage.script, set()).update(stage.meta.imports)
-    fingerprints = {}
+    fingerprints, imports_cache = {}, dict[Path, set[str]]()
     for script, modules in imports.items():
-        files, libraries = _find_script_dependencies(script, modules)
+        files, libraries = _find_script_dependencies(script, modules, imports_cache)
         for file in files:
             if not any(map(file.is_relative_to, stages[CHECK_STAGE].dependencies)):
                 raise HintingError(
@@ -58,16 +58,16 @@ def list_outdated_scripts(stages: Mapping[str, StageDeclaration]) -> list[str]:
 
 
 def _find_script_dependencies(
-    script: str, extra_modules: Collection[str]
+    script: str, extra_modules: Collection[str], imports_cache: dict[Path, set[str]]
 ) -> tuple[list[Path], list[str]]:
     modules, root = [f"stages.{script}", *extra_modules], Path.cwd()
     excluded = RESULT_NEUTRAL_MODULES - set(extra_modules)
-    files, imported = find_dependencies(modules, root, excluded)
+    files, imported = find_dependencies(modules, root, excluded, imports_cache)
     import_plugins()
     plugins = [e for e in REGISTRATIONS if Path(f"{e.module.replace('.', '/')}.py") in files]
     if plugins:
         modules += (entry.plugin.removesuffix(".py").replace("/", ".") for entry in plugins)
-        files, imported = find_dependencies(modules, root, excluded)
+        files, imported = find_dependencies(modules, root, excluded, imports_cache)
         files += sorted({file for entry in plugins for file in _list_model_files(entry)})
     libraries = {library for name in imported for library in _DISTRIBUTIONS.get(name, [name])}
     return files, [name for name in LIBRARIES if name in libraries]
