@@ -29,7 +29,7 @@ _STAGE_COMMAND = re.compile(r"python( -m stages\.\w+( [\w.@-]+)*)")
 _EXTRA_MODULES = [
     *("dvc.cli.parser", "dvc.repo.reproduce", "dvc.repo.status", "dulwich.porcelain", "pygit2"),
     *("fontTools.subset", "pooch", "pydantic.dataclasses", "rouge_score.rouge_scorer", "yasbd"),
-    *("scipy.stats", "statsmodels.stats.weightstats", "tests.utils.warm_up"),
+    *("rich.progress", "scipy.stats", "statsmodels.stats.weightstats", "tests.utils.warm_up"),
 ]
 
 
@@ -147,7 +147,7 @@ class _ForkingPopen(subprocess.Popen):
     def _execute_child(self, args, executable, preexec_fn, close_fds, pass_fds, cwd, env, *rest):
         if args[:2] == [sys.executable, "-c"]:
             arguments = args[1:]
-        elif match := _STAGE_COMMAND.fullmatch(str(args[-1])):
+        elif match := _STAGE_COMMAND.fullmatch(_get_command_line(args)):
             arguments = match[1].split()
         else:
             options = executable, preexec_fn, close_fds, pass_fds, cwd, env
@@ -156,7 +156,13 @@ class _ForkingPopen(subprocess.Popen):
         self.pid = os.fork()
         self._child_created = True
         if self.pid == 0:
-            os._exit(_get_exit_code(lambda: _run_python(arguments, cwd, dict(env))))
+            os._exit(_get_exit_code(lambda: _run_python(arguments, cwd or ".", dict(env))))
+
+
+def _get_command_line(arguments):
+    """Return the command that `arguments` runs, directly or as `SHELL ... -c COMMAND`."""
+    words = [arguments] if isinstance(arguments, str) else list(map(str, arguments))
+    return words[-1] if words[-2:-1] == ["-c"] else " ".join(words)
 
 
 def _get_exit_code(function):

@@ -12,12 +12,24 @@ from functools import cache
 from pathlib import Path
 
 import dvc.dvcfile
-from dvc.utils.serialize import dumps_yaml, load_yaml, modify_yaml
+from dvc.utils import strictyaml
+from dvc.utils.serialize import _yaml, dumps_yaml, load_yaml, modify_yaml, parse_yaml
 from matplotlib.figure import Figure
 from pydantic import TypeAdapter
 from transformers.conversion_mapping import get_checkpoint_conversion_mapping
 
+from hinting.core.fileio import PACKAGE_DIRECTORY
 from hinting.core.pins import LIBRARIES
+
+_PICKLED_DOCUMENTS = {}
+
+
+def _parse_yaml_once(text, path, typ="safe"):
+    if typ != "safe":
+        return parse_yaml(text, path, typ)
+    if text not in _PICKLED_DOCUMENTS:
+        _PICKLED_DOCUMENTS[text] = pickle.dumps(parse_yaml(text, path))
+    return pickle.loads(_PICKLED_DOCUMENTS[text])
 
 
 @cache
@@ -48,6 +60,8 @@ def modify_dvc_file(path, fs=None):
 
 def fill_caches():
     dvc.dvcfile.modify_yaml = modify_dvc_file
+    _yaml.parse_yaml = strictyaml.parse_yaml = _parse_yaml_once
+    load_yaml(PACKAGE_DIRECTORY.parent / "dvc.yaml")
     importlib.metadata.version = cache(importlib.metadata.version)
     for library in LIBRARIES:
         importlib.metadata.version(library)
