@@ -218,7 +218,7 @@ def test_training_resumes_only_with_unchanged_params_data_and_code(
         return torch.tensor(1.0)
 
     monkeypatch.setattr(Trainer, "training_step", raise_out_of_memory)
-    with pytest.raises(HintingError, match=r"raise experiments\.e\.recipe\.accumulation"):
+    with pytest.raises(HintingError, match=r"experiments\.e\.recipe, raise accumulation"):
         job(**PATHS)
     if change == "params":
         job = replace(job, recipe=replace(job.recipe, weight_decay=0))
