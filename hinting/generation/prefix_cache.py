@@ -94,7 +94,8 @@ def build_prefix_cache(
     index = row_indices, slice(None), position_ids[:, :length]
     cache = DynamicCache(config=hf_model.config)
     cache.layers = [
-        layer if layer.is_sliding else PreallocatedCacheLayer() for layer in cache.layers
+        layer if isinstance(layer, DynamicSlidingWindowLayer) else PreallocatedCacheLayer()  # type: ignore[no-untyped-call]
+        for layer in cache.layers
     ]
     for layer_index, (keys, values, _) in enumerate(prefix_cache):
         cache.update(keys[index].transpose(1, 2), values[index].transpose(1, 2), layer_index)

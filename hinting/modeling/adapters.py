@@ -143,10 +143,10 @@ class _SparseTokensLayer(TrainableTokensLayer):
         with torch.autocast(x.device.type, enabled=False):
             if isinstance(self.base_layer, nn.Embedding):
                 matches = x[..., None] == self.token_ids
-                scale = self._get_embed_scale()
+                scale = self._get_embed_scale()  # type: ignore[no-untyped-call]
                 trained = matches.float() @ (rows if scale is None else rows * scale)
                 return torch.where(matches.any(-1, keepdim=True), trained, self.base_layer(x))
-            bias = self.base_layer.bias
+            bias: Any = self.base_layer.bias
             trained = nn.functional.linear(
                 x.float(), rows, None if bias is None else bias[self.token_ids]
             )

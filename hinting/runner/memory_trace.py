@@ -123,7 +123,7 @@ def trace_training(
         with tracker, sdpa_kernel(SDPBackend.MATH) if is_packed else nullcontext():
             for parameter in trainable if keeps_gradients else ():
                 parameter.grad = torch.empty_like(parameter)
-            compute_dummy_loss(hf_model, shape, config).backward()  # type: ignore[no-untyped-call]
+            compute_dummy_loss(hf_model, shape, config).backward()
     optimizer_bytes = _ADAM_MOMENTS * gradient_bytes
     resident_bytes = weight_bytes + optimizer_bytes
     peak_bytes = tracker.peak_bytes + optimizer_bytes

@@ -48,7 +48,7 @@ def time_training_step(
         for _ in range(2):  # The first step allocates the optimizer's state.
             start = perf_counter()
             loss = compute_dummy_loss(hf_model, shape, config)
-            loss.backward()  # type: ignore[no-untyped-call]
+            loss.backward()
             optimizer.step()
             optimizer.zero_grad()
             loss.item()

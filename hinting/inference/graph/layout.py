@@ -49,7 +49,8 @@ class TreeNode:
 
 def compute_layout(graph: Graph) -> tuple[list[tuple[TreeNode, float, float]], float, float]:
     """Return each box with the x and y of its top left corner, and the total width and height."""
-    trees, boxes, top = _unfold_graph(graph), [], TREE_GAP / 2
+    trees, top = _unfold_graph(graph), TREE_GAP / 2
+    boxes: list[tuple[TreeNode, float, float]] = []
     first_column = -1 if any(tree.get_children(is_left=True) for tree in trees) else 0
 
     def add_subtree(tree: TreeNode, y: float) -> None:
