@@ -181,7 +181,7 @@ class TextGenerator:
             for index in order_for_batching(model, sources)
             for repeat in range(config.top if config.sample else _count_rates(examples[index]))
         ]
-        row_count = config.batch_size or select_batch_size(model)
+        row_count = config.batch_size or select_batch_size(model, num_beams)
         batch_size, total = max(row_count // num_beams, 1), len(requests)
         outputs: list[list[GenerationOutput]] = [[] for _ in examples]
         progress = tqdm(None, "decoding", total, unit="input", disable=total <= batch_size)

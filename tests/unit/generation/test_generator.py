@@ -180,9 +180,22 @@ def test_beam_search_reads_no_scalar_for_a_hypothesis(model_directory, paracomet
     )
 
 
-def test_fit_batch_size_scales_with_memory(tiny_models):
-    model = load_tiny_model(tiny_models / "t5")
-    row_bytes = 2 * (2 * 2 * 32 * 320 * 4) + 16 * 928
-    sizes = [fit_batch_size(model, memory) for memory in (1, 200 * row_bytes, 2**40)]
+@pytest.mark.parametrize(
+    ("name", "overrides", "num_beams", "kv_size", "prompt_size"),
+    [
+        ("t5", {}, 1, 32 * (2 * 256 + 64), 0),
+        ("t5", {"d_kv": 16}, 4, 64 * (2 * 64 + 64), 0),
+        ("gpt2", {}, 4, 32 * 2 * 320, 16 * 32 * 64),
+        ("llama", {"num_key_value_heads": 1}, 1, 8 * 2 * 320, 16 * 32 * 256),
+    ],
+)
+def test_fit_batch_size_scales_with_memory(
+    tiny_models, name, overrides, num_beams, kv_size, prompt_size
+):
+    model = load_tiny_model(tiny_models / name)
+    model.hf_model.config.update(overrides)
+    row_bytes = 4 * (2 * 2 * kv_size + prompt_size + 4 * model.hf_model.config.vocab_size)
+    memory_sizes = 1, model.hf_model.get_memory_footprint() + 200 * row_bytes, 2**40
+    sizes = [fit_batch_size(model, memory_bytes, num_beams) for memory_bytes in memory_sizes]
     assert sizes == [1, 100, MAX_BATCH_SIZE]
     assert select_batch_size(model) == DecodingConfig().batch_size
