@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from torch._inductor import config as inductor_config
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hinting.modeling.checkpoint import CheckpointManager
@@ -101,7 +102,9 @@ def test_compiled_step_matches_eager(create_trainer, monkeypatch, name, block_co
         return lambda *inputs: calls.append(graph) or compiled_graph(*inputs)
 
     monkeypatch.setattr(fused_step, "COMPILE_BACKEND", compile_and_record_calls)
-    actual, _ = run_steps(*create_trainer(name, dropout=0.0, fused_step=True))
+    # Each probe of a vector instruction set, and the compiler's worker pool, imports torch anew.
+    with inductor_config.patch({"cpp.vec_isa_ok": False, "compile_threads": 1}):
+        actual, _ = run_steps(*create_trainer(name, dropout=0.0, fused_step=True))
     assert len(calls) == len(actual) * (block_count + 1)  # Each block and the loss, in every step.
     assert len(set(calls)) <= block_count + 1
     torch.testing.assert_close(actual, expected, atol=2e-3, rtol=0)
