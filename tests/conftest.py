@@ -26,7 +26,11 @@ def pytest_configure(config):
     gc.set_threshold(100_000)
     if hasattr(config, "workerinput"):
         import_libraries()
+    # The server inherits the files that capture output, so its children print nothing directly.
+    capture_manager = config.pluginmanager.getplugin("capturemanager")
+    capture_manager.resume_global_capture()
     get_preloaded_context()
+    capture_manager.suspend_global_capture()
 
 
 def pytest_collection_modifyitems(items):

@@ -43,7 +43,7 @@ def test_init_creates_a_project_whose_profile_can_be_switched(cli_runner):
         (["inspect", "atomic", SAMPLE / "rocstories.csv"], "has no column event"),
         (
             ["init", "new", "--profile", "huge"],
-            "choose from alignment, demo, medium, paper, single, small, verifier",
+            "choose from alignment, demo, lora, medium, paper, single, small, verifier",
         ),
         (["profile", "small"], "run this in a project's root directory"),
     ],

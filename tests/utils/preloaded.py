@@ -97,10 +97,11 @@ def _fork_server(executable, arguments, descriptors):
 _SERVER_PATCH = patch("multiprocessing.util.spawnv_passfds", _fork_server)
 
 
-def _detach_from_pytest(kept_descriptors):
+def _detach_from_pytest(inherited_descriptors):
     with TemporaryFile() as unused_file:
-        for descriptor in set(map(int, os.listdir("/dev/fd"))) - {1, 2, *kept_descriptors}:  # noqa: PTH208
+        for descriptor in set(map(int, os.listdir("/dev/fd"))) - {1, 2, *inherited_descriptors}:  # noqa: PTH208
             os.dup2(unused_file.fileno(), descriptor)
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     forkserver._forkserver._lock = threading.Lock()  # `ensure_running` holds it.
     for category in (DeprecationWarning, PendingDeprecationWarning, ResourceWarning):
