@@ -189,7 +189,8 @@ def test_cuda_decoding_matches_cpu(
 
 @pytest.mark.parametrize("model_type", ["llama", "gpt2", "mistral"])
 @torch.inference_mode()
-def test_cuda_prefix_caching_matches_cpu(tiny_models, model_type):
+def test_cuda_prefix_caching_matches_cpu(tiny_models, model_type, monkeypatch):
+    monkeypatch.setattr("hinting.generation.prefix_cache.DEVICE_TYPES", ("cpu", "cuda"))
     llama, logits, tokens = load_tiny_model(tiny_models / "llama", max_target_tokens=6), [], []
     for device_config in (CPU, CUDA, CUDA_BF16):
         model = create_model(llama, model_type)

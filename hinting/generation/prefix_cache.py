@@ -17,6 +17,8 @@ from hinting.generation.cache_layer import PreallocatedCacheLayer
 from hinting.modeling.language_model import LanguageModel, TokenIds
 from hinting.modeling.pretrained import HfModel
 
+DEVICE_TYPES = ("cpu",)
+"""Where it is enabled. Add `cuda` once its test in `tests/test_cuda.py` has passed."""
 _CANDIDATE_COUNT = 64
 """The number of values of `suffix_length` that are compared."""
 _MAX_TOKEN_FRACTION = 0.75
@@ -42,8 +44,10 @@ def order_for_batching(model: LanguageModel, sources: Sequence[TokenIds]) -> lis
 
 
 def supports_prefix_caching(hf_model: HfModel) -> bool:
-    """Return whether the cache has only keys and values, which no later token changes."""
+    """Return whether it is enabled, and the cache has only keys and values that never change."""
     config = hf_model.config
+    if hf_model.device.type not in DEVICE_TYPES:
+        return False
     if config.is_encoder_decoder or not hf_model._supports_default_dynamic_cache():
         return False
     # These types of rotary embedding select their frequencies by the length of the whole input.
