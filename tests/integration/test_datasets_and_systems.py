@@ -95,7 +95,9 @@ def test_loss_plot_has_every_seed_of_a_configuration(moods_project):
 
 def test_exported_artifact_has_scores_and_license(project, tmp_path):
     project.run("git", "tag", "--annotate", "--message=Release", "model@v1.0.0")
-    project.run("dvc", "artifacts", "get", ".", "model", "--out", tmp_path / "model")
+    # The command resets all log handlers, and that of the preloaded absl would close stderr.
+    command = "dvc", "artifacts", "get", ".", "model", "--out", tmp_path / "model"
+    project.run(*command, preloaded=False)
     card = ModelCard.load(tmp_path / "model/README.md").data
     scores = {(result.dataset_name, result.metric_type): result for result in card.eval_results}
     expected = pd.read_csv(project.root / "metrics/runs.csv").query("seed == 0")

@@ -98,7 +98,7 @@ def test_diff_passes_a_change_to_the_docs_without_training(project):
 
 
 def test_diff_fails_a_change_that_drops_hints(project):
-    old, new = "task.format_input(example)", "task.format_input(example.with_hint(None))"
+    old, new = "task.format_input(example.", "task.format_input(example.with_hint(None)."
     project.replace_text("hinting/modeling/prompts.py", old, new)
     project.commit_all()
     output = project.run("hinting", "diff", "HEAD^", ok=False)

@@ -52,7 +52,10 @@ def page(browser_page, app, server_url):
     yield page
     for event, listener in listeners.items():
         page.remove_listener(event, listener)
-    page.goto(f"{server_url}/static/icon.svg")  # Cancels requests, and keeps the origin.
+    # Leaving the page cancels its requests. Without an icon, Chromium would request /favicon.ico.
+    blank_page = {"content_type": "text/html", "body": '<link rel="icon" href="data:,">'}
+    page.route("**/blank", lambda route: route.fulfill(**blank_page), times=1)
+    page.goto(f"{server_url}/blank")
     page.evaluate("localStorage.clear()")
     wait_until(lambda: app.state.scheduler.job_count == 0, 30)
     assert errors == []

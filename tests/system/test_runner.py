@@ -160,7 +160,8 @@ def test_learning_rate_edited_during_training_is_not_recorded(
         assert process.exitcode == 1
         assert "glucose_t5.recipe.learning_rate in params.yaml changed" in log_path.read_text()
 
-    assert project.run_stages("repro", TRAIN_STAGE) == {"check", TRAIN_STAGE}
+    expected_stages = {"check", "preflight@glucose_t5", TRAIN_STAGE}
+    assert project.run_stages("repro", TRAIN_STAGE) == expected_stages
     assert read_weights(project) != read_weights(reference_project)
     (project.root / "params.yaml").write_bytes(original)
     project.run(*command)
