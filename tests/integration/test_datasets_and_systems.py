@@ -95,7 +95,7 @@ def test_loss_plot_has_every_seed_of_a_configuration(moods_project):
 
 def test_exported_artifact_has_scores_and_license(project, tmp_path):
     project.run("git", "tag", "--annotate", "--message=Release", "model@v1.0.0")
-    # The command resets all log handlers, and that of the preloaded absl would close stderr.
+    # In the preloaded process, this command closes stderr and fails.
     command = "dvc", "artifacts", "get", ".", "model", "--out", tmp_path / "model"
     project.run(*command, preloaded=False)
     card = ModelCard.load(tmp_path / "model/README.md").data
